@@ -1,0 +1,1 @@
+//! Benchmarks of the harness and the limiters beside their peers.

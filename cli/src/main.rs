@@ -1,0 +1,2 @@
+//! The `ratetwin` command.
+fn main() {}

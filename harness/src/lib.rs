@@ -1,0 +1,1 @@
+//! Finds the bugs in a rate limiter before traffic does.

@@ -1,0 +1,327 @@
+//! The layer above every engine: requests wait at a gate, meet their faults, and are logged.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+
+use tokio::sync::oneshot;
+
+use crate::engine::Engine;
+use crate::partitions::Budgets;
+use crate::{Access, Applied, Exception, Exchange, Fault, Moment, Outcome, Settings};
+
+/// A request's place in the log.
+pub type RequestId = usize;
+
+/// Drives a backend by hand. Every request waits at a gate until it is admitted, and time moves only
+/// when it is set, so whoever holds this decides the whole interleaving.
+pub trait Control: Send + Sync {
+    /// Drops all data, waiting requests and the log, and starts again at `now`.
+    fn restart(&self, settings: Settings, now: Moment);
+
+    /// The next request to have reached the gate, each given once, in order of arrival.
+    fn poll_arrival(&self, context: &mut Context<'_>) -> Poll<(RequestId, Access)>;
+
+    /// Lets a waiting request through, to meet `fault`.
+    fn admit(&self, request: RequestId, fault: Option<&Fault>);
+
+    /// Loses a waiting request. Its caller, if still there, sees a dropped connection.
+    fn discard(&self, request: RequestId);
+
+    /// When the next delayed request or reply is due, as an elapsed time.
+    fn next_due_ms(&self) -> Option<u64>;
+
+    /// Moves the clocks, and runs what is due by then.
+    fn set_time(&self, now: Moment);
+
+    /// How many requests have run.
+    fn applied_count(&self) -> u64;
+
+    /// Takes the log. Requests that are still waiting or delayed are lost.
+    fn take_log(&self) -> Vec<Exchange>;
+}
+
+/// Why a caller got no reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Broken {
+    TimedOut,
+    Dropped,
+}
+
+type Delivery<E> = Result<<E as Engine>::Reply, Broken>;
+
+struct InFlight<E: Engine> {
+    request: E::Request,
+    partition_key: Option<Arc<str>>,
+    caller: Option<oneshot::Sender<Delivery<E>>>,
+}
+
+enum Due<E: Engine> {
+    Run,
+    /// The caller has given up, so the request runs at the last instant before the due time.
+    Land,
+    Deliver(Delivery<E>),
+}
+
+struct State<E: Engine> {
+    engine: E,
+    now: Moment,
+    budgets: Option<Budgets>,
+    log: Vec<Exchange>,
+    in_flight: BTreeMap<RequestId, InFlight<E>>,
+    agenda: BTreeMap<(u64, RequestId), Due<E>>,
+    announced: usize,
+    applied: u64,
+    listener: Option<Waker>,
+}
+
+/// An engine behind the gate. Clones share it.
+pub(crate) struct Backend<E: Engine>(Arc<Mutex<State<E>>>);
+
+impl<E: Engine> Clone for Backend<E> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<E: Engine> Backend<E> {
+    pub(crate) fn new(engine: E) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            engine,
+            now: Moment::default(),
+            budgets: None,
+            log: Vec::new(),
+            in_flight: BTreeMap::new(),
+            agenda: BTreeMap::new(),
+            announced: 0,
+            applied: 0,
+            listener: None,
+        })))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<E>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reaches the engine directly, past the gate and the log.
+    pub(crate) fn with_engine<T>(&self, action: impl FnOnce(&mut E, Moment) -> T) -> T {
+        let state = &mut *self.state();
+        action(&mut state.engine, state.now)
+    }
+
+    /// Sends a request. Once sent it can land even if the future is dropped, as on a network.
+    pub(crate) fn send(&self, request: E::Request) -> impl Future<Output = Delivery<E>> + Send + use<E> {
+        let (caller, reply) = oneshot::channel();
+        self.state().arrive(request, caller);
+        async { reply.await.unwrap_or(Err(Broken::Dropped)) }
+    }
+}
+
+impl<E: Engine> State<E> {
+    fn arrive(&mut self, request: E::Request, caller: oneshot::Sender<Delivery<E>>) {
+        let Some(description) = self.engine.describe(&request) else {
+            let _ = caller.send(Ok(self.engine.execute(&request, self.now, None).reply));
+            return;
+        };
+        let partition_key = description.partition_key;
+        self.in_flight.insert(self.log.len(), InFlight { request, partition_key, caller: Some(caller) });
+        self.log.push(Exchange {
+            operation: description.operation,
+            access: description.access,
+            entries: description.entries,
+            sent: self.now,
+            applied: None,
+            answered: None,
+            fault: None,
+            hot_partition: false,
+            outcome: Outcome::NotRun,
+            met_malformed: false,
+            stale: false,
+            changes: Vec::new(),
+        });
+        if let Some(listener) = self.listener.take() {
+            listener.wake();
+        }
+    }
+
+    fn admit(&mut self, id: RequestId, fault: Option<&Fault>) {
+        let Some(flight) = self.in_flight.get(&id) else { return };
+        let fault = fault.filter(|fault| self.engine.can_meet(&flight.request, fault));
+        self.log[id].fault = fault.cloned();
+        let (delivery, after_ms) = match fault {
+            None => (Ok(self.run(id, None)), 0),
+            Some(Fault::ConditionFails | Fault::Malformed(_) | Fault::FlushScripts) => {
+                (Ok(self.run(id, fault)), 0)
+            }
+            Some(fault @ (Fault::Throttle { .. } | Fault::MissingTable)) => {
+                (Ok(self.error_reply(id, fault)), 0)
+            }
+            Some(fault @ Fault::ServerError { applied, .. }) => {
+                self.run_unheard(id, *applied);
+                (Ok(self.error_reply(id, fault)), 0)
+            }
+            Some(&Fault::Dropped { applied }) => {
+                self.run_unheard(id, applied);
+                (Err(Broken::Dropped), 0)
+            }
+            Some(&Fault::Timeout { ms, applied }) => {
+                self.run_unheard(id, applied);
+                (Err(Broken::TimedOut), ms)
+            }
+            Some(&Fault::SlowReply { ms }) => (Ok(self.run(id, None)), ms),
+            Some(&Fault::SlowRequest { ms: 0 }) => (Ok(self.run(id, None)), 0),
+            Some(&Fault::SlowRequest { ms }) => return self.postpone(id, ms, Due::Run),
+            Some(&Fault::LandsLate { ms }) => {
+                self.answer(id, Err(Broken::TimedOut));
+                return self.postpone(id, ms.saturating_add(1), Due::Land);
+            }
+        };
+        if after_ms == 0 {
+            self.finish(id, delivery)
+        } else {
+            self.postpone(id, after_ms, Due::Deliver(delivery))
+        }
+    }
+
+    fn postpone(&mut self, id: RequestId, ms: u64, due: Due<E>) {
+        self.agenda.insert((self.now.elapsed_ms.saturating_add(ms), id), due);
+    }
+
+    fn error_reply(&mut self, id: RequestId, fault: &Fault) -> E::Reply {
+        self.engine.error_reply(&self.in_flight[&id].request, fault)
+    }
+
+    /// The partition's own throttle, if it has no room for this request.
+    fn hot_partition(&mut self, id: RequestId) -> Option<Fault> {
+        let access = self.log[id].access;
+        let partition_key = self.in_flight[&id].partition_key.as_ref()?;
+        if self.budgets.as_mut()?.has_room(partition_key, access, self.now.elapsed_ms) {
+            return None;
+        }
+        Some(match access {
+            Access::Write => Fault::key_range_throttle(access),
+            // Hot reads on an on-demand table have been captured only without a reason.
+            Access::Read => Fault::Throttle { exception: Exception::Throttling, reasons: Vec::new() },
+        })
+    }
+
+    /// Runs a request whose reply the caller will get, unless its partition throttles it.
+    fn run(&mut self, id: RequestId, fault: Option<&Fault>) -> E::Reply {
+        let Some(throttle) = self.hot_partition(id) else { return self.execute(id, fault) };
+        let reply = self.error_reply(id, &throttle);
+        self.log[id].fault = Some(throttle);
+        self.log[id].hot_partition = true;
+        reply
+    }
+
+    /// Runs a request whose reply is lost.
+    fn run_unheard(&mut self, id: RequestId, applied: bool) {
+        if applied && self.hot_partition(id).is_none() {
+            self.execute(id, None);
+        }
+    }
+
+    fn execute(&mut self, id: RequestId, fault: Option<&Fault>) -> E::Reply {
+        let (flight, exchange) = (&self.in_flight[&id], &mut self.log[id]);
+        let effect = self.engine.execute(&flight.request, self.now, fault);
+        if let (Some(budgets), Some(partition_key)) = (&mut self.budgets, &flight.partition_key) {
+            budgets.charge(partition_key, exchange.access, effect.half_units);
+        }
+        exchange.applied = Some(Applied { order: self.applied, at: self.now });
+        exchange.outcome = effect.outcome;
+        exchange.changes = effect.changes;
+        exchange.met_malformed = effect.met_malformed;
+        exchange.stale = effect.stale;
+        self.applied += 1;
+        effect.reply
+    }
+
+    fn answer(&mut self, id: RequestId, delivery: Delivery<E>) {
+        let caller = self.in_flight.get_mut(&id).and_then(|flight| flight.caller.take());
+        if caller.is_some_and(|caller| caller.send(delivery).is_ok()) {
+            self.log[id].answered = Some(self.now);
+        }
+    }
+
+    fn finish(&mut self, id: RequestId, delivery: Delivery<E>) {
+        self.answer(id, delivery);
+        self.in_flight.remove(&id);
+    }
+
+    fn set_time(&mut self, target: Moment) {
+        while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= target.elapsed_ms) {
+            let ((due_ms, id), due) = entry.remove_entry();
+            let at_ms = due_ms - u64::from(matches!(due, Due::Land));
+            let passed = at_ms.saturating_sub(self.now.elapsed_ms);
+            self.now = Moment {
+                elapsed_ms: self.now.elapsed_ms + passed,
+                wall_ms: self.now.wall_ms.saturating_add(passed).min(target.wall_ms),
+            };
+            match due {
+                Due::Run => {
+                    let reply = self.run(id, None);
+                    self.finish(id, Ok(reply));
+                }
+                Due::Land => {
+                    self.run_unheard(id, true);
+                    self.in_flight.remove(&id);
+                }
+                Due::Deliver(delivery) => self.finish(id, delivery),
+            }
+        }
+        self.now = target;
+    }
+
+    fn take_log(&mut self) -> Vec<Exchange> {
+        self.in_flight.clear();
+        self.agenda.clear();
+        self.announced = 0;
+        std::mem::take(&mut self.log)
+    }
+}
+
+impl<E: Engine> Control for Backend<E> {
+    fn restart(&self, settings: Settings, now: Moment) {
+        let mut state = self.state();
+        state.take_log();
+        state.applied = 0;
+        state.now = now;
+        state.budgets = settings.partitions.map(Budgets::new);
+        state.engine.restart(settings, now);
+    }
+
+    fn poll_arrival(&self, context: &mut Context<'_>) -> Poll<(RequestId, Access)> {
+        let mut state = self.state();
+        let id = state.announced;
+        let Some(access) = state.log.get(id).map(|exchange| exchange.access) else {
+            state.listener = Some(context.waker().clone());
+            return Poll::Pending;
+        };
+        state.announced += 1;
+        Poll::Ready((id, access))
+    }
+
+    fn admit(&self, request: RequestId, fault: Option<&Fault>) {
+        self.state().admit(request, fault);
+    }
+
+    fn discard(&self, request: RequestId) {
+        self.state().finish(request, Err(Broken::Dropped));
+    }
+
+    fn next_due_ms(&self) -> Option<u64> {
+        self.state().agenda.keys().next().map(|&(due_ms, _)| due_ms)
+    }
+
+    fn set_time(&self, now: Moment) {
+        self.state().set_time(now);
+    }
+
+    fn applied_count(&self) -> u64 {
+        self.state().applied
+    }
+
+    fn take_log(&self) -> Vec<Exchange> {
+        self.state().take_log()
+    }
+}

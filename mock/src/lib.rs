@@ -1,0 +1,13 @@
+//! DynamoDB and Redis under a virtual clock and scripted faults.
+
+mod backend;
+mod engine;
+mod exchange;
+mod fault;
+mod partitions;
+mod settings;
+
+pub use backend::{Control, RequestId};
+pub use exchange::{Access, Applied, Change, Exchange, Expiry, Moment, Number, Outcome};
+pub use fault::{Exception, Fault, Malformation, Reason, Shortage, Status};
+pub use settings::{Partitions, Settings};

@@ -1,0 +1,1 @@
+//! Property suites, snapshots and the manual's examples.
