@@ -1,0 +1,30 @@
+//! Keeping keys within DynamoDB's limit.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// The most bytes that `<prefix>#<key>` may have.
+pub const MAX_PARTITION_KEY_BYTES: usize = 2_048;
+
+const LONGEST_UNFOLDED: usize = 256;
+const DIGEST_MARK: &str = "sha256:";
+
+/// Folds a key of more than 256 bytes into `sha256:` and the 64 hex digits of its digest.
+///
+/// A shorter key stays readable, unless it starts with `sha256:` itself. That is folded too, so
+/// that nobody can spend another key's budget by sending its digest.
+///
+/// ```
+/// use ratetwin_limiter::dynamodb::fold_key;
+///
+/// assert_eq!(fold_key("alice"), "alice");
+/// assert_eq!(fold_key(&"x".repeat(5_000)).len(), 71);
+/// ```
+pub fn fold_key(key: &str) -> Cow<'_, str> {
+    if key.len() <= LONGEST_UNFOLDED && !key.starts_with(DIGEST_MARK) {
+        return Cow::Borrowed(key);
+    }
+    let hex: String = Sha256::digest(key).iter().map(|byte| format!("{byte:02x}")).collect();
+    Cow::Owned(format!("{DIGEST_MARK}{hex}"))
+}

@@ -1,0 +1,13 @@
+//! Counting in this process's memory.
+//!
+//! From the bottom up: a `Table` maps keys to counts, a `Slot` holds one window's tables for many
+//! threads, and `Counters` pairs the latest window's slot with the spare.
+
+mod counters;
+mod limiter;
+mod slot;
+mod store;
+mod table;
+
+pub use limiter::MemoryLimiter;
+pub use store::MemoryStore;

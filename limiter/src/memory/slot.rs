@@ -1,0 +1,175 @@
+//! One window's counts, shared by threads.
+//!
+//! Each window starts in one table under one lock, which makes a quiet store cheap to create, turn
+//! over and drop. It spreads over shards when it grows or threads collide, so that they rarely wait
+//! for each other and no table gets large enough for its growth to be felt.
+//!
+//! Locks are taken root first, then one shard.
+
+use std::mem;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{OnceLock, PoisonError, TryLockError};
+
+use super::table::{Key, Table};
+use crate::sync::{AtomicU64, Mutex, MutexGuard};
+
+const SHARDS: usize = 256;
+/// A window spreads once its keys fill this much: some 600 keys of 16 bytes.
+const SPREAD_BYTES: usize = 16 << 10;
+/// A table this small is reused by the next window.
+const REUSE_BYTES: usize = 2 << 10;
+/// A call stops freeing ended windows once it has freed this much. The next call goes on.
+const FREE_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub(super) struct Slot {
+    root: Mutex<Root>,
+    /// The window's end while its counts are in the shards, or else 0. Written under the root's lock.
+    spread_end: AtomicU64,
+    shards: OnceLock<Box<[Shard]>>,
+}
+
+#[derive(Default)]
+struct Root {
+    /// The window's end, or 0 if there is no window.
+    end: u64,
+    /// The counts until they spread.
+    table: Table,
+    /// Whether a thread has had to wait since the last spread.
+    contended: bool,
+    /// Tables of ended windows that are yet to be freed.
+    ended: Vec<Table>,
+}
+
+/// One to a cache line, so that threads on different shards do not slow each other.
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard(Mutex<Table>);
+
+/// A slot that no other thread can move to another window.
+pub(super) struct Held<'a> {
+    slot: &'a Slot,
+    root: MutexGuard<'a, Root>,
+}
+
+impl Slot {
+    /// [`Table::add_below`] without the root's lock, if the window that ends at `end` is here and spread.
+    #[inline]
+    pub(super) fn add_if_spread(&self, key: &Key<'_>, end: u64, cap: u64) -> Option<u64> {
+        if self.spread_end.load(Acquire) != end {
+            return None;
+        }
+        let mut table = self.shards.get()?[shard_of(key)].lock();
+        // The window may have ended while this thread waited for the shard.
+        (self.spread_end.load(Acquire) == end).then(|| table.add_below(key, cap))
+    }
+
+    #[inline]
+    pub(super) fn hold(&self) -> Held<'_> {
+        let root = match self.root.try_lock() {
+            Ok(root) => root,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => {
+                let mut root = self.root.lock().unwrap_or_else(PoisonError::into_inner);
+                root.contended = true;
+                root
+            }
+        };
+        Held { slot: self, root }
+    }
+
+    /// Frees ended tables until `budget` bytes are gone, holding no lock while it does.
+    #[cold]
+    pub(super) fn free_ended(&self, mut budget: usize) {
+        while budget > 0 {
+            let Some(table) = self.hold().root.ended.pop() else { return };
+            budget = budget.saturating_sub(table.bytes());
+        }
+    }
+}
+
+impl<'a> Held<'a> {
+    #[inline]
+    pub(super) fn end(&self) -> u64 {
+        self.root.end
+    }
+
+    /// The shards, if the counts are in them.
+    #[inline]
+    fn spread_shards(&self) -> Option<&'a [Shard]> {
+        let shards = self.slot.shards.get()?;
+        (self.slot.spread_end.load(Acquire) != 0).then_some(shards)
+    }
+
+    /// Lets go of the present window and starts the one that ends at `end`.
+    pub(super) fn begin(&mut self, end: u64) {
+        self.root.end = end;
+        if let Some(shards) = self.spread_shards() {
+            self.slot.spread_end.store(0, Release);
+            let tables = shards.iter().map(|shard| mem::take(&mut *shard.lock()));
+            self.root.ended.extend(tables.filter(|table| table.len() > 0));
+        } else if self.root.table.bytes() <= REUSE_BYTES {
+            self.root.table.clear();
+        } else {
+            self.root.table = Table::default();
+        }
+    }
+
+    /// Empties `other` and takes over the freeing of its tables, since it may get no more calls.
+    pub(super) fn absorb(&mut self, other: &Slot) {
+        let mut other = other.hold();
+        other.begin(0);
+        self.root.ended.append(&mut other.root.ended);
+    }
+
+    /// [`Table::add_below`] in the present window, and then a share of any freeing.
+    #[inline]
+    pub(super) fn add_below(mut self, key: &Key<'_>, cap: u64) -> u64 {
+        if let Some(shards) = self.spread_shards() {
+            return shards[shard_of(key)].lock().add_below(key, cap);
+        }
+        let before = self.root.table.add_below(key, cap);
+        if !self.root.ended.is_empty() {
+            // Spreading waits, because calls on a spread window do not come this way to free.
+            let slot = self.slot;
+            drop(self);
+            slot.free_ended(FREE_BYTES);
+        } else if before == 0 && (self.root.contended || self.root.table.bytes() > SPREAD_BYTES) {
+            // Only a new key spreads the window, so that a present one never allocates.
+            self.spread(key);
+        }
+        before
+    }
+
+    #[cold]
+    fn spread(&mut self, newest: &Key<'_>) {
+        let shards = self.slot.shards.get_or_init(|| (0..SHARDS).map(|_| Shard::default()).collect());
+        for (bytes, count) in mem::take(&mut self.root.table).entries() {
+            let key = Key::new(bytes, newest.seed);
+            shards[shard_of(&key)].lock().insert(&key, count);
+        }
+        self.root.contended = false;
+        self.slot.spread_end.store(self.root.end, Release);
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        match self.spread_shards() {
+            Some(shards) => shards.iter().map(|shard| shard.lock().len()).sum(),
+            None => self.root.table.len(),
+        }
+    }
+}
+
+impl Shard {
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, Table> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Uses the hash's middle bits, because a table uses those at both ends.
+#[inline]
+fn shard_of(key: &Key<'_>) -> usize {
+    (key.hash >> 32) as usize % SHARDS
+}

@@ -1,0 +1,4 @@
+//! What the memory store synchronises with. The thread tests compile it against `shuttle`'s instead.
+
+pub(crate) use std::sync::atomic::AtomicU64;
+pub(crate) use std::sync::{Mutex, MutexGuard};
