@@ -1,1 +1,5 @@
 //! Benchmarks of the harness and the limiters beside their peers.
+
+mod heap;
+pub mod limiters;
+pub mod measure;

@@ -1,0 +1,65 @@
+//! Timing and tables for every group.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+/// How long `work` takes.
+pub fn time(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
+}
+
+/// The median of each contender's figures over `rounds`.
+///
+/// Each round runs them all and starts with the next, so that a noisy spell falls on all alike.
+pub fn medians<const N: usize>(rounds: usize, contenders: [&mut dyn FnMut() -> f64; N]) -> [f64; N] {
+    let mut samples = [const { Vec::new() }; N];
+    for round in 0..rounds {
+        for turn in (0..N).map(|turn| (round + turn) % N) {
+            samples[turn].push(contenders[turn]());
+        }
+    }
+    samples.map(|mut samples| {
+        samples.sort_by(f64::total_cmp);
+        (samples[(rounds - 1) / 2] + samples[rounds / 2]) / 2.0
+    })
+}
+
+/// What a row's ratio should be.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// This or more.
+    AtLeast(f64),
+    /// This or less.
+    AtMost(f64),
+}
+
+impl Target {
+    fn is_met_by(self, ratio: f64) -> bool {
+        match self {
+            Self::AtLeast(bound) => ratio >= bound,
+            Self::AtMost(bound) => ratio <= bound,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AtLeast(bound) => write!(f, "at least {bound}"),
+            Self::AtMost(bound) => write!(f, "at most {bound}"),
+        }
+    }
+}
+
+/// Prints the head of a Markdown table of [`print_row`]s.
+pub fn print_head() {
+    println!("| what | ours | beside | ratio | target | met |\n|---|---|---|---|---|---|");
+}
+
+/// Prints one comparison. `ours` and `beside` are figures with their units.
+pub fn print_row(what: &str, ours: &str, beside: &str, ratio: f64, target: Target) {
+    let met = if target.is_met_by(ratio) { "yes" } else { "**no**" };
+    println!("| {what} | {ours} | {beside} | {ratio:.2} | {target} | {met} |");
+}
