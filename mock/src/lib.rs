@@ -5,6 +5,8 @@ mod engine;
 mod exchange;
 mod fault;
 mod partitions;
+#[cfg(feature = "redis")]
+pub mod redis;
 mod settings;
 
 pub use backend::{Control, RequestId};

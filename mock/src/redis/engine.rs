@@ -1,0 +1,230 @@
+//! Runs commands on the real server, at the time that the gate gives.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::catalog::Treatment;
+use super::clock::VirtualClock;
+use super::command::Words;
+use super::keyspace::{Key, Keyspace};
+use super::link::Link;
+use super::reply::{Reply, Value};
+use crate::engine::{Description, Effect, Engine};
+use crate::{Access, Change, Expiry, Fault, Moment, Outcome, Settings, Status};
+
+/// A client that writes its arguments into the script's text has no end of scripts.
+const MAX_SCRIPTS: usize = 256;
+
+pub(super) struct Request {
+    /// The client's own connection to the server, made on first use.
+    pub(super) upstream: Arc<Mutex<Option<Link>>>,
+    pub(super) words: Words,
+    pub(super) treatment: Treatment,
+    pub(super) keys: Vec<Key>,
+    pub(super) scripts: Vec<ScriptEvent>,
+}
+
+/// What a command does to the cache of scripts.
+pub(super) enum ScriptEvent {
+    Cached(Vec<u8>),
+    Flushed,
+}
+
+pub(super) struct RedisEngine {
+    address: SocketAddr,
+    link: Link,
+    keyspace: Keyspace,
+    clock: Option<VirtualClock>,
+    scripts: BTreeSet<Vec<u8>>,
+    scripts_flushed: bool,
+    failure: Option<String>,
+}
+
+impl RedisEngine {
+    pub(super) fn new(address: SocketAddr, link: Link, clock: Option<VirtualClock>) -> io::Result<Self> {
+        let keyspace = Keyspace::watch(Link::connect(address)?)?;
+        let scripts = BTreeSet::new();
+        Ok(Self { address, link, keyspace, clock, scripts, scripts_flushed: false, failure: None })
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        self.failure.clone()
+    }
+
+    /// Asks the server which of `words` are keys.
+    pub(super) fn find_keys(&mut self, words: &Words) -> Vec<Vec<u8>> {
+        let question = [&b"COMMAND"[..], b"GETKEYS"].into_iter().chain(words.iter().map(Vec::as_slice));
+        let reply = self.attempt(|engine| {
+            engine.link.queue(&question.collect::<Vec<_>>());
+            engine.link.reply()
+        });
+        reply.iter().flat_map(|reply| reply.value.items()).map(|key| key.bytes().to_vec()).collect()
+    }
+
+    /// The first failure is final: a connection may be left in the middle of a reply.
+    fn attempt<T>(&mut self, action: impl FnOnce(&mut Self) -> io::Result<T>) -> Option<T> {
+        if self.failure.is_some() {
+            return None;
+        }
+        action(self).map_err(|error| self.failure = Some(format!("redis-server failed: {error}"))).ok()
+    }
+
+    fn relay(&self, request: &Request, words: &[impl AsRef<[u8]>]) -> io::Result<Reply> {
+        let mut upstream = request.upstream.lock().unwrap_or_else(PoisonError::into_inner);
+        let link = match &mut *upstream {
+            Some(link) => link,
+            unconnected => unconnected.insert(Link::connect(self.address)?),
+        };
+        link.queue(words);
+        link.reply()
+    }
+
+    fn run(&mut self, request: &Request, now: Moment, flush: bool) -> io::Result<(Reply, Vec<Change>)> {
+        match request.treatment {
+            Treatment::Refused(why) => {
+                // An unknown command dooms an open transaction, as any rejected command does.
+                self.relay(request, &["RATETWIN-REFUSED"])?;
+                return Ok((Reply::error(why), Vec::new()));
+            }
+            Treatment::Gated(_) => self.set_clock(now.wall_ms)?,
+            Treatment::Housekeeping => {}
+        }
+        if flush {
+            self.link.ask(&[b"SCRIPT", b"FLUSH"])?;
+            self.scripts_flushed = true;
+        }
+        let reply = self.relay(request, &request.words)?;
+        self.note_scripts(request, &reply.value);
+        let writes = request.treatment == Treatment::Gated(Access::Write);
+        Ok((reply, if writes { self.changes(&request.keys)? } else { Vec::new() }))
+    }
+
+    fn set_clock(&mut self, now_ms: u64) -> io::Result<()> {
+        let Some(clock) = &mut self.clock else { return Ok(()) };
+        if now_ms < clock.now_ms() {
+            self.keyspace.sweep(clock.now_ms())?;
+        }
+        clock.set(now_ms)
+    }
+
+    fn changes(&mut self, likely: &[Key]) -> io::Result<Vec<Change>> {
+        if let Some(clock) = &self.clock {
+            return self.keyspace.changes(likely, clock.now_ms());
+        }
+        let real_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let mut changes = self.keyspace.changes(likely, u64::try_from(real_ms).unwrap_or(u64::MAX))?;
+        // An instant on the real clock says nothing of the caller's.
+        for change in changes.iter_mut().filter(|change| matches!(change.expiry, Expiry::At(_))) {
+            change.expiry = Expiry::Unknown;
+        }
+        Ok(changes)
+    }
+
+    fn note_scripts(&mut self, request: &Request, reply: &Value) {
+        // A script that fails as it runs is cached all the same.
+        let never_cached: [&[u8]; 3] = [b"ERR Error compiling", b"ERR wrong number", b"EXECABORT"];
+        if matches!(reply, Value::Error(why) if never_cached.iter().any(|start| why.starts_with(start))) {
+            return;
+        }
+        for event in &request.scripts {
+            match event {
+                ScriptEvent::Cached(_) if self.scripts.len() >= MAX_SCRIPTS => {}
+                ScriptEvent::Cached(script) => drop(self.scripts.insert(script.clone())),
+                ScriptEvent::Flushed => self.scripts_flushed = true,
+            }
+        }
+    }
+
+    fn start_over(&mut self, now: Moment) -> io::Result<()> {
+        self.keyspace.clear()?;
+        if let Some(clock) = &mut self.clock {
+            clock.set(now.wall_ms)?;
+        }
+        if std::mem::take(&mut self.scripts_flushed) {
+            for script in &self.scripts {
+                self.link.queue(&[&b"SCRIPT"[..], b"LOAD", script]);
+            }
+            for _ in &self.scripts {
+                self.link.reply()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Engine for RedisEngine {
+    type Request = Request;
+    type Reply = Reply;
+
+    fn describe(&self, request: &Request) -> Option<Description> {
+        let Treatment::Gated(access) = request.treatment else { return None };
+        let mut seen = HashSet::new();
+        Some(Description {
+            operation: String::from_utf8_lossy(request.words.first()?).to_ascii_uppercase().into(),
+            access,
+            entries: request.keys.iter().map(Key::entry).filter(|it| seen.insert(Arc::clone(it))).collect(),
+            partition_key: None,
+        })
+    }
+
+    fn can_meet(&self, _: &Request, fault: &Fault) -> bool {
+        match fault {
+            Fault::Dropped { .. }
+            | Fault::Timeout { .. }
+            | Fault::LandsLate { .. }
+            | Fault::SlowRequest { .. }
+            | Fault::SlowReply { .. } => true,
+            Fault::ServerError { applied, .. } => !applied,
+            Fault::FlushScripts => !self.scripts.is_empty(),
+            _ => false,
+        }
+    }
+
+    fn execute(&mut self, request: &Request, now: Moment, fault: Option<&Fault>) -> Effect<Reply> {
+        let flush = fault == Some(&Fault::FlushScripts);
+        let (reply, changes) = self.attempt(|engine| engine.run(request, now, flush)).unwrap_or_else(|| {
+            (Reply::error(&format!("ERR {}", self.failure.as_deref().unwrap_or_default())), Vec::new())
+        });
+        let outcome = outcome(request, &reply.value);
+        Effect { reply, outcome, changes, met_malformed: false, stale: false, half_units: 0 }
+    }
+
+    fn error_reply(&mut self, request: &Request, fault: &Fault) -> Reply {
+        let why = match fault {
+            Fault::ServerError { status: Status::Unavailable, .. } => {
+                "LOADING Redis is loading the dataset in memory"
+            }
+            _ => "ERR internal error",
+        };
+        if !is_exec(request) {
+            return Reply::error(why);
+        }
+        self.attempt(|engine| engine.relay(request, &["DISCARD"]));
+        Reply::error(&format!("EXECABORT Transaction discarded because of: {why}"))
+    }
+
+    fn restart(&mut self, _: Settings, now: Moment) {
+        self.attempt(|engine| engine.start_over(now));
+    }
+}
+
+fn is_exec(request: &Request) -> bool {
+    request.words.first().is_some_and(|name| name.eq_ignore_ascii_case(b"EXEC"))
+}
+
+fn outcome(request: &Request, reply: &Value) -> Outcome {
+    let lacks_script = |reply: &Value| matches!(reply, Value::Error(why) if why.starts_with(b"NOSCRIPT"));
+    match reply {
+        _ if lacks_script(reply) => Outcome::ScriptMissing,
+        Value::Error(_) => Outcome::Rejected,
+        // A watched key changed.
+        Value::Null if is_exec(request) => Outcome::ConditionFailed,
+        Value::List(replies) if is_exec(request) && replies.iter().any(lacks_script) => {
+            Outcome::ScriptMissing
+        }
+        _ => Outcome::Done,
+    }
+}

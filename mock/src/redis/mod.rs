@@ -1,0 +1,103 @@
+//! A real `redis-server`: plain, or behind the gate and under a virtual clock.
+
+mod catalog;
+mod clock;
+mod command;
+mod engine;
+mod error;
+mod keyspace;
+mod link;
+mod proxy;
+mod reply;
+mod server;
+mod session;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::catalog::Catalog;
+use self::engine::RedisEngine;
+pub use self::error::RedisError;
+use self::link::Link;
+use self::proxy::Proxy;
+pub use self::server::RedisServer;
+use crate::Control;
+use crate::backend::Backend;
+
+/// A real Redis behind a loopback proxy, where each command waits at a gate to meet its fault.
+///
+/// Dropping it closes every connection and kills the server.
+pub struct Redis {
+    // Dropped in this order, so that no client sees the server die.
+    proxy: Proxy,
+    backend: Backend<RedisEngine>,
+    _server: RedisServer,
+    has_virtual_clock: bool,
+}
+
+impl Redis {
+    /// Starts `redis-server` from `PATH`, under a virtual clock where that can be done.
+    pub fn gated() -> Result<Self, RedisError> {
+        Self::start(true)
+    }
+
+    /// The same on the real clock, as on a system where the clock cannot be controlled.
+    pub fn gated_on_real_clock() -> Result<Self, RedisError> {
+        Self::start(false)
+    }
+
+    fn start(with_clock: bool) -> Result<Self, RedisError> {
+        let (server, mut clock) = RedisServer::launch(&["--enable-debug-command", "local"], with_clock)?;
+        let mut link = Link::connect(server.address())?;
+        if let Some(unverified) = &mut clock
+            && !unverified.drives(&mut link)?
+        {
+            // A server that follows the clock only in part is worse than one that ignores it.
+            return Self::start(false);
+        }
+        let has_virtual_clock = clock.is_some();
+        let catalog = Catalog::new(&link.ask(&[b"COMMAND"])?);
+        let backend = Backend::new(RedisEngine::new(server.address(), link, clock)?);
+        let proxy = Proxy::start(backend.clone(), catalog)?;
+        Ok(Self { proxy, backend, _server: server, has_virtual_clock })
+    }
+
+    /// The gate, the clock and the log.
+    pub fn control(&self) -> Arc<dyn Control> {
+        Arc::new(self.backend.clone())
+    }
+
+    /// Where clients connect: `redis://127.0.0.1:PORT`.
+    pub fn url(&self) -> String {
+        format!("redis://{}", self.proxy.address())
+    }
+
+    /// Whether Redis follows the time that [`Control`] sets.
+    ///
+    /// If not, keys expire by the real clock, and a key that has an expiry is logged with
+    /// [`Expiry::Unknown`](crate::Expiry::Unknown).
+    pub fn has_virtual_clock(&self) -> bool {
+        self.has_virtual_clock
+    }
+
+    /// How many client connections are open.
+    pub fn connections(&self) -> usize {
+        self.proxy.connections()
+    }
+
+    /// Why the server is of no more use, once a command or a restart has found it so.
+    ///
+    /// Every command then gets an error reply, which is no fault of the client's.
+    pub fn failure(&self) -> Option<String> {
+        self.backend.with_engine(|engine, _| engine.failure())
+    }
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis")
+            .field("url", &self.url())
+            .field("has_virtual_clock", &self.has_virtual_clock)
+            .finish_non_exhaustive()
+    }
+}
