@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use tokio::sync::oneshot;
 
 use crate::engine::Engine;
+use crate::log::Log;
 use crate::partitions::Budgets;
 use crate::{Access, Applied, Exception, Exchange, Fault, Moment, Outcome, Settings};
 
@@ -22,7 +23,7 @@ pub trait Control: Send + Sync {
     /// The next request to have reached the gate, each given once, in order of arrival.
     fn poll_arrival(&self, context: &mut Context<'_>) -> Poll<(RequestId, Access)>;
 
-    /// Lets a waiting request through, to meet `fault`.
+    /// Lets a waiting request through, to meet `fault`. One that is not waiting is left alone.
     fn admit(&self, request: RequestId, fault: Option<&Fault>);
 
     /// Loses a waiting request. Its caller, if still there, sees a dropped connection.
@@ -52,7 +53,9 @@ type Delivery<E> = Result<<E as Engine>::Reply, Broken>;
 
 struct InFlight<E: Engine> {
     request: E::Request,
+    access: Access,
     partition_key: Option<Arc<str>>,
+    admitted: bool,
     caller: Option<oneshot::Sender<Delivery<E>>>,
 }
 
@@ -67,9 +70,10 @@ struct State<E: Engine> {
     engine: E,
     now: Moment,
     budgets: Option<Budgets>,
-    log: Vec<Exchange>,
+    log: Log,
     in_flight: BTreeMap<RequestId, InFlight<E>>,
-    agenda: BTreeMap<(u64, RequestId), Due<E>>,
+    /// By due time. A late landing runs an instant early, so it sorts before the rest.
+    agenda: BTreeMap<(u64, bool, RequestId), Due<E>>,
     announced: usize,
     applied: u64,
     listener: Option<Waker>,
@@ -90,7 +94,7 @@ impl<E: Engine> Backend<E> {
             engine,
             now: Moment::default(),
             budgets: None,
-            log: Vec::new(),
+            log: Log::default(),
             in_flight: BTreeMap::new(),
             agenda: BTreeMap::new(),
             announced: 0,
@@ -115,6 +119,28 @@ impl<E: Engine> Backend<E> {
         self.state().arrive(request, caller);
         async { reply.await.unwrap_or(Err(Broken::Dropped)) }
     }
+
+    /// Sends a request and admits it at once. `choose` picks its fault, and is told which it can meet.
+    pub(crate) fn send_and_admit(
+        &self,
+        request: E::Request,
+        choose: impl FnOnce(&Exchange, &dyn Fn(&Fault) -> bool) -> Option<Fault>,
+    ) -> oneshot::Receiver<Delivery<E>> {
+        let (caller, reply) = oneshot::channel();
+        let state = &mut *self.state();
+        let id = state.log.next_id();
+        state.arrive(request, caller);
+        if let (Some(exchange), Some(flight)) = (state.log.get(id), state.in_flight.get(&id)) {
+            let fault = choose(exchange, &|fault| state.engine.can_meet(&flight.request, fault));
+            state.admit(id, fault.as_ref());
+        }
+        reply
+    }
+
+    /// Reaches the log, leaving the requests in flight alone.
+    pub(crate) fn with_log<T>(&self, action: impl FnOnce(&mut Log) -> T) -> T {
+        action(&mut self.state().log)
+    }
 }
 
 impl<E: Engine> State<E> {
@@ -123,11 +149,12 @@ impl<E: Engine> State<E> {
             let _ = caller.send(Ok(self.engine.execute(&request, self.now, None).reply));
             return;
         };
-        let partition_key = description.partition_key;
-        self.in_flight.insert(self.log.len(), InFlight { request, partition_key, caller: Some(caller) });
+        let (access, partition_key) = (description.access, description.partition_key);
+        let flight = InFlight { request, access, partition_key, admitted: false, caller: Some(caller) };
+        self.in_flight.insert(self.log.next_id(), flight);
         self.log.push(Exchange {
             operation: description.operation,
-            access: description.access,
+            access,
             entries: description.entries,
             sent: self.now,
             applied: None,
@@ -145,9 +172,10 @@ impl<E: Engine> State<E> {
     }
 
     fn admit(&mut self, id: RequestId, fault: Option<&Fault>) {
-        let Some(flight) = self.in_flight.get(&id) else { return };
+        let Some(flight) = self.in_flight.get_mut(&id).filter(|flight| !flight.admitted) else { return };
+        flight.admitted = true;
         let fault = fault.filter(|fault| self.engine.can_meet(&flight.request, fault));
-        self.log[id].fault = fault.cloned();
+        self.log.amend(id, |exchange| exchange.fault = fault.cloned());
         let (delivery, after_ms) = match fault {
             None => (Ok(self.run(id, None)), 0),
             Some(Fault::ConditionFails | Fault::Malformed(_) | Fault::FlushScripts) => {
@@ -184,7 +212,8 @@ impl<E: Engine> State<E> {
     }
 
     fn postpone(&mut self, id: RequestId, ms: u64, due: Due<E>) {
-        self.agenda.insert((self.now.elapsed_ms.saturating_add(ms), id), due);
+        let on_time = !matches!(due, Due::Land);
+        self.agenda.insert((self.now.elapsed_ms.saturating_add(ms), on_time, id), due);
     }
 
     fn error_reply(&mut self, id: RequestId, fault: &Fault) -> E::Reply {
@@ -193,9 +222,9 @@ impl<E: Engine> State<E> {
 
     /// The partition's own throttle, if it has no room for this request.
     fn hot_partition(&mut self, id: RequestId) -> Option<Fault> {
-        let access = self.log[id].access;
-        let partition_key = self.in_flight[&id].partition_key.as_ref()?;
-        if self.budgets.as_mut()?.has_room(partition_key, access, self.now.elapsed_ms) {
+        let budgets = self.budgets.as_mut()?;
+        let &InFlight { access, ref partition_key, .. } = &self.in_flight[&id];
+        if budgets.has_room(partition_key.as_ref()?, access, self.now.elapsed_ms) {
             return None;
         }
         Some(match access {
@@ -209,8 +238,10 @@ impl<E: Engine> State<E> {
     fn run(&mut self, id: RequestId, fault: Option<&Fault>) -> E::Reply {
         let Some(throttle) = self.hot_partition(id) else { return self.execute(id, fault) };
         let reply = self.error_reply(id, &throttle);
-        self.log[id].fault = Some(throttle);
-        self.log[id].hot_partition = true;
+        self.log.amend(id, |exchange| {
+            exchange.fault = Some(throttle);
+            exchange.hot_partition = true;
+        });
         reply
     }
 
@@ -222,16 +253,19 @@ impl<E: Engine> State<E> {
     }
 
     fn execute(&mut self, id: RequestId, fault: Option<&Fault>) -> E::Reply {
-        let (flight, exchange) = (&self.in_flight[&id], &mut self.log[id]);
+        let flight = &self.in_flight[&id];
         let effect = self.engine.execute(&flight.request, self.now, fault);
         if let (Some(budgets), Some(partition_key)) = (&mut self.budgets, &flight.partition_key) {
-            budgets.charge(partition_key, exchange.access, effect.half_units);
+            budgets.charge(partition_key, flight.access, effect.half_units);
         }
-        exchange.applied = Some(Applied { order: self.applied, at: self.now });
-        exchange.outcome = effect.outcome;
-        exchange.changes = effect.changes;
-        exchange.met_malformed = effect.met_malformed;
-        exchange.stale = effect.stale;
+        self.log.amend(id, |exchange| {
+            exchange.applied = Some(Applied { order: self.applied, at: self.now });
+            exchange.outcome = effect.outcome;
+            exchange.changes = effect.changes;
+            exchange.met_malformed = effect.met_malformed;
+            exchange.stale = effect.stale;
+        });
+        self.engine.advance(self.now);
         self.applied += 1;
         effect.reply
     }
@@ -239,7 +273,7 @@ impl<E: Engine> State<E> {
     fn answer(&mut self, id: RequestId, delivery: Delivery<E>) {
         let caller = self.in_flight.get_mut(&id).and_then(|flight| flight.caller.take());
         if caller.is_some_and(|caller| caller.send(delivery).is_ok()) {
-            self.log[id].answered = Some(self.now);
+            self.log.amend(id, |exchange| exchange.answered = Some(self.now));
         }
     }
 
@@ -250,13 +284,14 @@ impl<E: Engine> State<E> {
 
     fn set_time(&mut self, target: Moment) {
         while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= target.elapsed_ms) {
-            let ((due_ms, id), due) = entry.remove_entry();
-            let at_ms = due_ms - u64::from(matches!(due, Due::Land));
+            let ((due_ms, on_time, id), due) = entry.remove_entry();
+            let at_ms = due_ms - u64::from(!on_time);
             let passed = at_ms.saturating_sub(self.now.elapsed_ms);
             self.now = Moment {
                 elapsed_ms: self.now.elapsed_ms + passed,
                 wall_ms: self.now.wall_ms.saturating_add(passed).min(target.wall_ms),
             };
+            self.engine.advance(self.now);
             match due {
                 Due::Run => {
                     let reply = self.run(id, None);
@@ -269,14 +304,15 @@ impl<E: Engine> State<E> {
                 Due::Deliver(delivery) => self.finish(id, delivery),
             }
         }
-        self.now = target;
+        self.now = Moment { elapsed_ms: target.elapsed_ms.max(self.now.elapsed_ms), ..target };
+        self.engine.advance(self.now);
     }
 
     fn take_log(&mut self) -> Vec<Exchange> {
         self.in_flight.clear();
         self.agenda.clear();
         self.announced = 0;
-        std::mem::take(&mut self.log)
+        self.log.take()
     }
 }
 
@@ -306,11 +342,14 @@ impl<E: Engine> Control for Backend<E> {
     }
 
     fn discard(&self, request: RequestId) {
-        self.state().finish(request, Err(Broken::Dropped));
+        let mut state = self.state();
+        if state.in_flight.get(&request).is_some_and(|flight| !flight.admitted) {
+            state.finish(request, Err(Broken::Dropped));
+        }
     }
 
     fn next_due_ms(&self) -> Option<u64> {
-        self.state().agenda.keys().next().map(|&(due_ms, _)| due_ms)
+        self.state().agenda.keys().next().map(|&(due_ms, ..)| due_ms)
     }
 
     fn set_time(&self, now: Moment) {

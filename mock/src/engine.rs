@@ -36,6 +36,9 @@ pub(crate) trait Engine: Send + 'static {
     /// Whether `fault` can happen to this request as things stand.
     fn can_meet(&self, request: &Self::Request, fault: &Fault) -> bool;
 
+    /// Does what time alone brings about by `now`. Called when the clocks move and after a request runs.
+    fn advance(&mut self, _now: Moment) {}
+
     /// Runs the request. `fault` is one of those that act on the data: a forced conditional failure, a
     /// malformed item or flushed scripts.
     fn execute(&mut self, request: &Self::Request, now: Moment, fault: Option<&Fault>)

@@ -154,6 +154,19 @@ pub enum Malformation {
     Fraction,
 }
 
+impl Malformation {
+    pub(crate) const TEXT: &str = "many";
+
+    /// The number that takes a spoilt one's place, or `None` for [`Self::TEXT`].
+    pub(crate) const fn number(self) -> Option<f64> {
+        match self {
+            Self::Text => None,
+            Self::Negative => Some(-3.0),
+            Self::Fraction => Some(0.5),
+        }
+    }
+}
+
 /// The three errors with which DynamoDB throttles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -1,9 +1,15 @@
 //! DynamoDB and Redis under a virtual clock and scripted faults.
 
+// Only DynamoDB uses the whole of the shared layer.
+#![cfg_attr(not(feature = "dynamodb"), allow(dead_code))]
+
 mod backend;
+#[cfg(feature = "dynamodb")]
+pub mod dynamodb;
 mod engine;
 mod exchange;
 mod fault;
+mod log;
 mod partitions;
 #[cfg(feature = "redis")]
 pub mod redis;

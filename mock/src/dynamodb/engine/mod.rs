@@ -1,0 +1,209 @@
+//! The wire engine. dynoxide validates requests and evaluates their expressions. A ledger mirrors its
+//! items, and supplies what dynoxide has no notion of: earlier versions, lazy expiry and spoilt values.
+
+mod catalog;
+mod housekeeping;
+mod reads;
+mod record;
+mod store;
+mod writes;
+
+use std::sync::Arc;
+
+use dynoxide::{DynoxideError, Item};
+use serde_json::Value;
+
+use self::catalog::{Catalog, Target};
+use self::record::Record;
+use self::store::Store;
+use self::writes::Tokens;
+use super::ledger::Ledger;
+use super::rule::Scope;
+use super::wire::{ItemRequest, Reply, Request};
+use crate::engine::{Description, Effect, Engine};
+use crate::{Access, Change, Expiry, Fault, Malformation, Moment, Outcome, Settings};
+
+pub(super) struct WireEngine {
+    store: Store,
+    catalog: Catalog,
+    ledger: Ledger<Arc<Record>>,
+    tokens: Tokens,
+    /// Whether a fault has spoilt an item since the restart. It spares a query the search for one.
+    any_spoilt: bool,
+}
+
+/// What the running of a request adds to its reply.
+#[derive(Default)]
+struct Tally {
+    changes: Vec<Change>,
+    met_malformed: bool,
+    stale: bool,
+    half_units: u64,
+}
+
+impl WireEngine {
+    pub(super) fn new() -> Self {
+        Self {
+            store: Store::new(),
+            catalog: Catalog::default(),
+            ledger: Ledger::new(),
+            tokens: Tokens::default(),
+            any_spoilt: false,
+        }
+    }
+
+    /// A table's items, in order of name.
+    pub(super) fn items(&self, table: &str) -> Vec<&Item> {
+        let mut records: Vec<_> = self.ledger.iter().filter(|(_, record)| *record.table == *table).collect();
+        records.sort_unstable_by_key(|&(entry, _)| entry);
+        records.into_iter().map(|(_, record)| &record.item).collect()
+    }
+
+    /// What rules match a request by.
+    pub(super) fn scope(&self, request: &Request) -> Scope {
+        let mut scope = Scope::default();
+        let Request::Items(request) = request else { return scope };
+        for part in &request.outline.parts {
+            scope.tables.push(part.table_name.clone());
+            if let Some((table, key)) =
+                self.catalog.get(&part.table_name).zip(part.key_attributes(request.operation))
+            {
+                scope.key_values.extend(table.key_texts(key).map(String::from));
+            }
+        }
+        scope
+    }
+
+    /// Brings the ledger up to date with what the store now holds of one item.
+    fn record(&mut self, target: &Target, after: Option<Record>, now: Moment) -> Option<Change> {
+        let entry = target.entry.as_ref()?;
+        let before = self.ledger.get(entry).map(|record| &**record);
+        if before == after.as_ref() {
+            return None;
+        }
+        let expiry = after.as_ref().map_or(Expiry::Removed, |after| self.catalog.expiry(after));
+        let numbers = record::numbers(before, after.as_ref());
+        self.catalog.mark_written(&target.table);
+        self.ledger.write(entry, after.map(Arc::new), expiry, now);
+        Some(Change { entry: Arc::clone(entry), numbers, expiry })
+    }
+
+    fn held(&self, target: &Target) -> Option<&Arc<Record>> {
+        self.ledger.get(target.entry.as_ref()?)
+    }
+
+    fn spoilt(&self, target: &Target, how: Malformation) -> Option<Record> {
+        self.held(target)?.spoil(how, |name| self.catalog.is_structural(&target.table, name))
+    }
+
+    fn run(
+        &mut self,
+        request: &ItemRequest,
+        now: Moment,
+        fault: Option<&Fault>,
+        tally: &mut Tally,
+    ) -> dynoxide::Result<Value> {
+        let targets: Vec<Target> = self.catalog.targets(request).collect();
+        if let Some(&Fault::Malformed(how)) = fault {
+            self.any_spoilt = true;
+            for target in &targets {
+                if let Some(spoilt) = self.spoilt(target, how) {
+                    self.store.put(&spoilt)?;
+                    self.record(target, Some(spoilt), now);
+                }
+            }
+        }
+        tally.met_malformed =
+            targets.iter().filter_map(|target| self.held(target)).any(|record| record.is_spoilt());
+        if let Some(cause) = &request.outline.unreadable {
+            // dynoxide words the cause as DynamoDB would.
+            Store::check_decodes(request)?;
+            return Err(DynoxideError::SerializationException(cause.clone()));
+        }
+        match request.access {
+            Access::Read => self.read(request, &targets, tally),
+            Access::Write => {
+                self.write(request, &targets, now, matches!(fault, Some(Fault::ConditionFails)), tally)
+            }
+        }
+    }
+}
+
+fn outcome_of(result: &dynoxide::Result<Value>) -> Outcome {
+    match result {
+        Ok(_) => Outcome::Done,
+        Err(DynoxideError::ConditionalCheckFailedException(..)) => Outcome::ConditionFailed,
+        Err(DynoxideError::TransactionCanceledException(_, reasons))
+            if reasons.iter().any(|reason| reason.code == writes::CONDITION_FAILED_CODE) =>
+        {
+            Outcome::ConditionFailed
+        }
+        Err(_) => Outcome::Rejected,
+    }
+}
+
+impl Engine for WireEngine {
+    type Request = Request;
+    type Reply = Reply;
+
+    fn describe(&self, request: &Request) -> Option<Description> {
+        let Request::Items(request) = request else { return None };
+        let (mut entries, mut partition_key) = (Vec::new(), None);
+        for target in self.catalog.targets(request) {
+            entries.extend(target.entry);
+            partition_key = partition_key.or(target.partition);
+        }
+        Some(Description {
+            operation: request.operation.into(),
+            access: request.access,
+            entries,
+            partition_key,
+        })
+    }
+
+    fn can_meet(&self, request: &Request, fault: &Fault) -> bool {
+        let Request::Items(request) = request else { return false };
+        let mut targets = self.catalog.targets(request);
+        match *fault {
+            Fault::ConditionFails => self.can_fail_condition(request),
+            Fault::Malformed(how) => targets.any(|target| self.spoilt(&target, how).is_some()),
+            Fault::FlushScripts => false,
+            _ => true,
+        }
+    }
+
+    fn advance(&mut self, now: Moment) {
+        self.tokens.advance(now);
+        self.ledger.advance(now, |record| self.store.discard(&self.catalog, &record));
+    }
+
+    fn execute(&mut self, request: &Request, now: Moment, fault: Option<&Fault>) -> Effect<Reply> {
+        let mut tally = Tally::default();
+        let (outcome, reply) = match request {
+            Request::Items(request) => {
+                let result = self.run(request, now, fault, &mut tally);
+                (outcome_of(&result), Reply::of(result))
+            }
+            Request::Other { operation, body } => (Outcome::Done, self.keep_house(operation, body, now)),
+        };
+        let Tally { changes, met_malformed, stale, half_units } = tally;
+        let half_units = if outcome == Outcome::Rejected { 0 } else { half_units };
+        Effect { reply, outcome, changes, met_malformed, stale, half_units }
+    }
+
+    fn error_reply(&mut self, request: &Request, fault: &Fault) -> Reply {
+        let part = if let Request::Items(request) = request { request.outline.parts.first() } else { None };
+        let table = part.map_or("", |part| &part.table_name);
+        Reply::of_fault(fault, table, part.and_then(|part| part.index_name.as_deref()))
+    }
+
+    fn restart(&mut self, settings: Settings, _: Moment) {
+        self.store.empty(&self.catalog, self.ledger.iter().map(|(_, record)| &**record));
+        self.ledger.restart(settings);
+        self.tokens = Tokens::default();
+        self.any_spoilt = false;
+        for table in self.catalog.restart() {
+            self.store.drop_table(&table);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The calls into dynoxide.
+//!
+//! They go to its storage and actions rather than its `Database`, which could empty a table only an item
+//! at a time, and times transaction tokens on the real clock.
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+
+use dynoxide::actions::vector_lifecycle::VectorIndexLifecycle;
+use dynoxide::actions::{
+    batch_get_item, batch_write_item, create_table, delete_item, delete_table, describe_table,
+    describe_time_to_live, get_item, list_tables, put_item, query, scan, transact_get_items,
+    transact_write_items, update_item, update_time_to_live,
+};
+use dynoxide::storage::Storage;
+use dynoxide::storage_backend::ManualClock;
+use dynoxide::{DynoxideError, Item, Result};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::catalog::Catalog;
+use super::record::Record;
+use crate::dynamodb::wire::{ItemRequest, decode};
+
+pub(super) struct Store {
+    storage: Storage,
+    lifecycle: VectorIndexLifecycle,
+}
+
+/// On SQLite, dynoxide's futures never wait.
+fn finish<T>(action: impl Future<Output = Result<T>>) -> Result<T> {
+    match pin!(action).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => result,
+        Poll::Pending => Err(DynoxideError::InternalServerError("the storage did not answer".into())),
+    }
+}
+
+pub(super) fn to_json(response: impl Serialize) -> Result<Value> {
+    serde_json::to_value(response).map_err(|error| DynoxideError::InternalServerError(error.to_string()))
+}
+
+fn answer<T: Serialize>(action: impl Future<Output = Result<T>>) -> Result<Value> {
+    to_json(finish(action)?)
+}
+
+impl Store {
+    pub(super) fn new() -> Self {
+        let storage = Storage::memory().expect("SQLite opens a database in memory");
+        Self {
+            storage: storage.with_clock(ManualClock::new(0).arc()),
+            lifecycle: VectorIndexLifecycle::new(),
+        }
+    }
+
+    /// Runs a request just as it came. `None` for an operation that the mock lacks.
+    pub(super) fn call(&self, operation: &str, body: &[u8]) -> Result<Option<Value>> {
+        let Self { storage, lifecycle } = self;
+        match operation {
+            "GetItem" => answer(get_item::execute(storage, decode(body)?)),
+            "PutItem" => answer(put_item::execute(storage, decode(body)?)),
+            "DeleteItem" => answer(delete_item::execute(storage, decode(body)?)),
+            "BatchGetItem" => answer(batch_get_item::execute(storage, decode(body)?)),
+            "BatchWriteItem" => answer(batch_write_item::execute(storage, decode(body)?)),
+            "TransactGetItems" => answer(transact_get_items::execute(storage, decode(body)?)),
+            "TransactWriteItems" => answer(transact_write_items::execute(storage, decode(body)?)),
+            "CreateTable" => answer(create_table::execute(storage, decode(body)?)),
+            "DescribeTable" => answer(describe_table::execute(storage, decode(body)?, lifecycle)),
+            "DeleteTable" => answer(delete_table::execute(storage, decode(body)?, lifecycle)),
+            "ListTables" => answer(list_tables::execute(storage, decode(body)?)),
+            "UpdateTimeToLive" => answer(update_time_to_live::execute(storage, decode(body)?)),
+            "DescribeTimeToLive" => answer(describe_time_to_live::execute(storage, decode(body)?)),
+            _ => return Ok(None),
+        }
+        .map(Some)
+    }
+
+    pub(super) fn check_decodes(request: &ItemRequest) -> Result<()> {
+        let body = &request.body;
+        match request.operation {
+            "GetItem" => decode::<get_item::GetItemRequest>(body).map(drop),
+            "PutItem" => decode::<put_item::PutItemRequest>(body).map(drop),
+            "UpdateItem" => decode::<update_item::UpdateItemRequest>(body).map(drop),
+            "DeleteItem" => decode::<delete_item::DeleteItemRequest>(body).map(drop),
+            "Query" => decode::<query::QueryRequest>(body).map(drop),
+            "Scan" => decode::<scan::ScanRequest>(body).map(drop),
+            "BatchGetItem" => decode::<batch_get_item::BatchGetItemRequest>(body).map(drop),
+            "BatchWriteItem" => decode::<batch_write_item::BatchWriteItemRequest>(body).map(drop),
+            "TransactGetItems" => decode::<transact_get_items::TransactGetItemsRequest>(body).map(drop),
+            _ => decode::<transact_write_items::TransactWriteItemsRequest>(body).map(drop),
+        }
+    }
+
+    pub(super) fn update(
+        &self,
+        request: update_item::UpdateItemRequest,
+    ) -> Result<update_item::UpdateItemResponse> {
+        finish(update_item::execute(&self.storage, request))
+    }
+
+    /// Runs a query or a scan, and gives the capacity units that it used too.
+    pub(super) fn read_range(&self, request: &ItemRequest) -> Result<(Value, f64)> {
+        let mut asked = true;
+        let mut ask_for_capacity = |mode: &mut Option<String>| {
+            if matches!(mode.as_deref(), None | Some("NONE")) {
+                (*mode, asked) = (Some("TOTAL".into()), false);
+            }
+        };
+        let mut reply = if request.operation == "Query" {
+            let mut request: query::QueryRequest = decode(&request.body)?;
+            ask_for_capacity(&mut request.return_consumed_capacity);
+            answer(query::execute(&self.storage, request))?
+        } else {
+            let mut request: scan::ScanRequest = decode(&request.body)?;
+            ask_for_capacity(&mut request.return_consumed_capacity);
+            answer(scan::execute(&self.storage, request))?
+        };
+        let units = reply["ConsumedCapacity"]["CapacityUnits"].as_f64().unwrap_or(0.0);
+        if !asked && let Some(members) = reply.as_object_mut() {
+            members.remove("ConsumedCapacity");
+        }
+        Ok((reply, units))
+    }
+
+    pub(super) fn get(&self, table: &str, key: Item) -> Result<Option<Item>> {
+        let request = get_item::GetItemRequest { table_name: table.to_owned(), key, ..Default::default() };
+        Ok(finish(get_item::execute(&self.storage, request))?.item)
+    }
+
+    pub(super) fn put(&self, record: &Record) -> Result<()> {
+        let (table_name, item) = (record.table.to_string(), record.item.clone());
+        let request = put_item::PutItemRequest { table_name, item, ..Default::default() };
+        finish(put_item::execute(&self.storage, request)).map(drop)
+    }
+
+    /// Deletes an item that the store gave out earlier.
+    pub(super) fn discard(&self, catalog: &Catalog, record: &Record) {
+        let Some(table) = catalog.get(&record.table) else { return };
+        let (table_name, key) = (record.table.to_string(), table.key_of(&record.item));
+        let request = delete_item::DeleteItemRequest { table_name, key, ..Default::default() };
+        finish(delete_item::execute(&self.storage, request)).expect("a stored item's key is valid");
+    }
+
+    /// Empties every table. `records` are all the items held.
+    pub(super) fn empty<'a>(&self, catalog: &Catalog, records: impl Iterator<Item = &'a Record>) {
+        for (name, _) in catalog.iter().filter(|(_, table)| table.written && !table.has_indexes) {
+            // A table's name was validated when it was created, so it holds no quote.
+            let emptied = self.storage.conn().execute_batch(&format!("DELETE FROM \"{name}\""));
+            emptied.expect("dynoxide keeps a table's items under its name");
+        }
+        records
+            .filter(|record| catalog.get(&record.table).is_some_and(|table| table.has_indexes))
+            .for_each(|record| self.discard(catalog, record));
+    }
+
+    /// Drops a table that exists, protected or not.
+    pub(super) fn drop_table(&self, name: &str) {
+        let request = delete_table::DeleteTableRequest { table_name: name.to_owned() };
+        self.storage
+            .update_deletion_protection(name, false)
+            .and_then(|()| finish(delete_table::execute(&self.storage, request, &self.lifecycle)))
+            .expect("a table in the catalog exists");
+    }
+}

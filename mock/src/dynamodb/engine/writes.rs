@@ -1,0 +1,166 @@
+//! Writes, and the conditional failures that are forced on them.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use dynoxide::actions::update_item::UpdateItemRequest;
+use dynoxide::errors::CancellationReason;
+use dynoxide::{DynoxideError, Item, Result};
+use serde_json::{Value, json};
+
+use super::catalog::Target;
+use super::record::Record;
+use super::store::to_json;
+use super::{Tally, WireEngine};
+use crate::dynamodb::units;
+use crate::dynamodb::wire::{ItemRequest, decode};
+use crate::{Access, Moment};
+
+pub(super) const CONDITION_FAILED_CODE: &str = "ConditionalCheckFailed";
+const CONDITION_FAILED_MESSAGE: &str = "The conditional request failed";
+const TRANSACTION: &str = "TransactWriteItems";
+const TOKEN_LIFE_MS: u64 = 600_000;
+
+/// The transactions that applied in the last ten minutes, by idempotency token.
+#[derive(Default)]
+pub(super) struct Tokens {
+    actions: HashMap<String, Value>,
+    by_age: VecDeque<(u64, String)>,
+}
+
+impl Tokens {
+    pub(super) fn advance(&mut self, now: Moment) {
+        while let Some((_, token)) =
+            self.by_age.pop_front_if(|(at_ms, _)| now.elapsed_ms - *at_ms > TOKEN_LIFE_MS)
+        {
+            self.actions.remove(&token);
+        }
+    }
+
+    fn actions_of(&self, request: &ItemRequest) -> Option<&Value> {
+        self.actions.get(request.outline.token.as_ref()?)
+    }
+
+    fn remember(&mut self, token: &str, actions: Value, now: Moment) {
+        self.actions.insert(token.to_owned(), actions);
+        self.by_age.push_back((now.elapsed_ms, token.to_owned()));
+    }
+}
+
+fn actions(request: &ItemRequest) -> Result<Value> {
+    Ok(decode::<Value>(&request.body)?.get_mut("TransactItems").map(Value::take).unwrap_or_default())
+}
+
+impl WireEngine {
+    pub(super) fn write(
+        &mut self,
+        request: &ItemRequest,
+        targets: &[Target],
+        now: Moment,
+        forced_to_fail: bool,
+        tally: &mut Tally,
+    ) -> Result<Value> {
+        let factor = if request.operation == TRANSACTION { 2 } else { 1 };
+        let bytes = |engine: &Self, target| engine.held(target).map_or(0, |record| record.bytes());
+        tally.half_units = targets.iter().map(|target| factor * units::write(bytes(self, target), 0)).sum();
+        if forced_to_fail {
+            return Err(self.forced_failure(request, targets));
+        }
+        if let Some(applied) = self.tokens.actions_of(request) {
+            if *applied != actions(request)? {
+                let message = "The token was used for a different transaction".to_owned();
+                return Err(DynoxideError::IdempotentParameterMismatchException(message));
+            }
+            return Ok(json!({}));
+        }
+        let (reply, mut updated) = if request.operation == "UpdateItem" {
+            self.update(request, targets.first())?
+        } else {
+            (self.store.call(request.operation, &request.body)?.unwrap_or_default(), None)
+        };
+        if let Some(token) = &request.outline.token {
+            self.tokens.remember(token, actions(request)?, now);
+        }
+        tally.half_units = 0;
+        for target in targets {
+            let item = match updated.take() {
+                Some(item) => Some(item),
+                None => self.read_back(request, target)?,
+            };
+            let before = self.held(target).map(|record| &**record);
+            let after = item
+                .map(|item| Record::new(Arc::clone(&target.table), target.partition.clone(), item, before));
+            tally.half_units +=
+                factor * units::write(bytes(self, target), after.as_ref().map_or(0, Record::bytes));
+            tally.changes.extend(self.record(target, after, now));
+        }
+        Ok(reply)
+    }
+
+    fn read_back(&self, request: &ItemRequest, target: &Target) -> Result<Option<Item>> {
+        match (self.catalog.get(&target.table), target.part.key_attributes(request.operation)) {
+            (Some(table), Some(attributes)) => self.store.get(&target.table, table.key_of(attributes)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Runs an update, and gives the new item too where the reply shows it, which saves reading it back.
+    fn update(&self, request: &ItemRequest, target: Option<&Target>) -> Result<(Value, Option<Item>)> {
+        let mut update: UpdateItemRequest = decode(&request.body)?;
+        let before = target.and_then(|target| self.held(target)).map(|record| &record.item);
+        let asked = update.return_values.clone().unwrap_or_else(|| "NONE".into());
+        let only_sets_whole_attributes = update.update_expression.as_ref().is_some_and(|expression| {
+            let expression = expression.to_ascii_uppercase();
+            ![".", "[", "REMOVE", "DELETE"].iter().any(|sign| expression.contains(sign))
+        });
+        if asked == "NONE" {
+            update.return_values = Some("ALL_NEW".into());
+        }
+        let mut response = self.store.update(update)?;
+        let after = match asked.as_str() {
+            "NONE" => response.attributes.take(),
+            "ALL_NEW" => response.attributes.clone(),
+            "UPDATED_NEW" if only_sets_whole_attributes => {
+                before.zip(response.attributes.clone()).map(|(before, updated)| {
+                    let mut after = before.clone();
+                    after.extend(updated);
+                    after
+                })
+            }
+            _ => None,
+        };
+        Ok((to_json(response)?, after))
+    }
+
+    /// Whether the request has a condition, on items that could exist, and is no replay.
+    pub(super) fn can_fail_condition(&self, request: &ItemRequest) -> bool {
+        let parts = &request.outline.parts;
+        let valid = |target: &Target| target.entry.is_some() && self.read_back(request, target).is_ok();
+        request.access == Access::Write
+            && parts.iter().any(|part| part.has_condition())
+            && self.catalog.targets(request).filter(valid).count() == parts.len()
+            && self.tokens.actions_of(request).is_none()
+    }
+
+    /// The first part with a condition is the one that fails.
+    fn forced_failure(&self, request: &ItemRequest, targets: &[Target]) -> DynoxideError {
+        let failing = targets.iter().position(|target| target.part.has_condition()).unwrap_or(0);
+        let target = targets.get(failing).filter(|target| target.part.wants_item_on_failure());
+        let item = target.and_then(|target| self.held(target)).map(|record| record.item.clone());
+        let message = CONDITION_FAILED_MESSAGE.to_owned();
+        if request.operation != TRANSACTION {
+            return DynoxideError::ConditionalCheckFailedException(message, item);
+        }
+        let mut reasons =
+            vec![CancellationReason { code: "None".into(), message: None, item: None }; targets.len()];
+        if let Some(reason) = reasons.get_mut(failing) {
+            *reason = CancellationReason { code: CONDITION_FAILED_CODE.into(), message: Some(message), item };
+        }
+        let codes: Vec<&str> = reasons.iter().map(|reason| reason.code.as_str()).collect();
+        let summary = format!(
+            "Transaction cancelled, please refer cancellation reasons for specific reasons [{}]",
+            codes.join(", ")
+        );
+        DynoxideError::TransactionCanceledException(summary, reasons)
+    }
+}

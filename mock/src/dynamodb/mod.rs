@@ -1,0 +1,24 @@
+//! DynamoDB with faults.
+//!
+//! [`DynamoDb`] speaks the wire protocol, to the real SDK in this process or over loopback.
+//! [`Counters`] is a map of counters that behaves the same way without the wire's cost.
+
+mod client;
+mod counters;
+mod engine;
+mod faults_file;
+mod handle;
+mod ledger;
+mod names;
+mod outline;
+mod pilot;
+mod rule;
+mod server;
+mod units;
+mod wire;
+
+pub use counters::{Added, Counters, CountersError, Stored};
+pub use faults_file::{FaultsFile, FaultsFileError};
+pub use handle::{DynamoDb, TableError, WireExchange};
+pub use rule::Rule;
+pub use server::Server;

@@ -1,0 +1,176 @@
+//! What a request on items addresses, read before it runs.
+
+use std::collections::{BTreeMap, HashMap};
+
+use dynoxide::{AttributeValue, Item};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::wire::decode;
+
+#[derive(Default)]
+pub(super) struct Outline {
+    /// One for each item addressed, or one for a whole query or scan.
+    pub(super) parts: Vec<Part>,
+    /// A transaction's idempotency token.
+    pub(super) token: Option<String>,
+    /// Why the body could not be read. Such a request must not run.
+    pub(super) unreadable: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(super) struct Part {
+    pub(super) table_name: String,
+    pub(super) index_name: Option<String>,
+    key: Option<Item>,
+    item: Option<Item>,
+    consistent_read: Option<bool>,
+    condition_expression: Option<IgnoredAny>,
+    expected: Option<BTreeMap<String, IgnoredAny>>,
+    return_values_on_condition_check_failure: Option<String>,
+    /// The values that a query's key condition requires, by attribute.
+    #[serde(skip)]
+    equalities: Item,
+}
+
+impl Part {
+    /// Attributes that include the addressed item's key, or those of the key that a query fixes.
+    pub(super) fn key_attributes(&self, operation: &str) -> Option<&Item> {
+        match operation {
+            "Scan" => None,
+            "Query" => self.index_name.is_none().then_some(&self.equalities),
+            "PutItem" => self.item.as_ref(),
+            _ => self.key.as_ref().or(self.item.as_ref()),
+        }
+    }
+
+    pub(super) fn is_consistent(&self) -> bool {
+        self.consistent_read == Some(true)
+    }
+
+    pub(super) fn has_condition(&self) -> bool {
+        self.condition_expression.is_some() || self.expected.as_ref().is_some_and(|terms| !terms.is_empty())
+    }
+
+    pub(super) fn wants_item_on_failure(&self) -> bool {
+        self.return_values_on_condition_check_failure.as_deref() == Some("ALL_OLD")
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Batch<T> {
+    request_items: BTreeMap<String, T>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Keys {
+    keys: Vec<Item>,
+    consistent_read: Option<bool>,
+}
+
+/// One member of a batch or a transaction, under the name of its kind.
+type Member = BTreeMap<String, Option<Part>>;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Transaction {
+    transact_items: Vec<Member>,
+    client_request_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct KeyCondition {
+    key_condition_expression: Option<String>,
+    expression_attribute_names: Option<HashMap<String, String>>,
+    expression_attribute_values: Option<Item>,
+    key_conditions: Option<BTreeMap<String, Value>>,
+}
+
+impl KeyCondition {
+    /// A key condition is only terms joined by AND, so each `=` stands between a name and a value.
+    fn equalities(self) -> Item {
+        let mut found = Item::new();
+        let expression = self.key_condition_expression.unwrap_or_default().replace(['(', ')'], " ");
+        let sides: Vec<&str> = expression.split('=').collect();
+        for pair in sides.windows(2).filter(|pair| !pair[0].ends_with(['<', '>'])) {
+            let left = pair[0].split_whitespace().next_back().unwrap_or_default();
+            let right = pair[1].split_whitespace().next().unwrap_or_default();
+            let (name, value) = if left.starts_with(':') { (right, left) } else { (left, right) };
+            let name = self
+                .expression_attribute_names
+                .as_ref()
+                .and_then(|names| names.get(name))
+                .map_or(name, |name| name);
+            if let Some(value) =
+                self.expression_attribute_values.as_ref().and_then(|values| values.get(value))
+            {
+                found.insert(name.to_owned(), value.clone());
+            }
+        }
+        for (name, term) in self.key_conditions.into_iter().flatten() {
+            if term["ComparisonOperator"] == "EQ"
+                && let Ok(value) = AttributeValue::deserialize(&term["AttributeValueList"][0])
+            {
+                found.insert(name, value);
+            }
+        }
+        found
+    }
+}
+
+fn members(list: Vec<Member>) -> impl Iterator<Item = Part> {
+    list.into_iter().flat_map(Member::into_values).flatten()
+}
+
+impl Outline {
+    pub(super) fn of(operation: &str, body: &[u8]) -> Self {
+        Self::read(operation, body)
+            .unwrap_or_else(|error| Self { unreadable: Some(error.to_string()), ..Self::default() })
+    }
+
+    fn read(operation: &str, body: &[u8]) -> dynoxide::Result<Self> {
+        let mut outline = Self::default();
+        match operation {
+            "BatchGetItem" => {
+                for (table, Keys { keys, consistent_read }) in decode::<Batch<Keys>>(body)?.request_items {
+                    outline.parts.extend(keys.into_iter().map(|key| Part {
+                        table_name: table.clone(),
+                        key: Some(key),
+                        consistent_read,
+                        ..Part::default()
+                    }));
+                }
+            }
+            "BatchWriteItem" => {
+                for (table, writes) in decode::<Batch<Vec<Member>>>(body)?.request_items {
+                    outline.parts.extend(members(writes).map(|Part { key, item, .. }| Part {
+                        table_name: table.clone(),
+                        key,
+                        item,
+                        ..Part::default()
+                    }));
+                }
+            }
+            "TransactGetItems" | "TransactWriteItems" => {
+                let transaction: Transaction = decode(body)?;
+                outline.token = transaction.client_request_token;
+                outline.parts.extend(
+                    members(transaction.transact_items)
+                        .map(|part| Part { consistent_read: Some(true), ..part }),
+                );
+            }
+            "Query" => {
+                outline
+                    .parts
+                    .push(Part { equalities: decode::<KeyCondition>(body)?.equalities(), ..decode(body)? });
+            }
+            _ => outline.parts.push(decode(body)?),
+        }
+        Ok(outline)
+    }
+}
