@@ -1,0 +1,4 @@
+//! The DynamoDB mock, through its public API.
+
+mod differential;
+mod support;
