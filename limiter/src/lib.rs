@@ -9,6 +9,10 @@ mod error;
 mod failsafe;
 mod memory;
 mod policy;
+#[cfg(feature = "redis")]
+pub mod redis;
+#[cfg(feature = "sqlite")]
+pub mod sqlite;
 mod store_limiter;
 mod sync;
 mod window;

@@ -13,7 +13,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn skip<T>(why: impl std::fmt::Display) -> Option<T> {
     assert!(std::env::var_os("CI").is_none(), "{why}");
-    writeln!(std::io::stderr(), "skipped: {why}").unwrap();
+    // Unlike `eprintln!`, this is not captured.
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
     None
 }
 

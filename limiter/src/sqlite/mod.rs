@@ -1,0 +1,8 @@
+//! A store that counts in a SQLite file, which threads and processes can share.
+
+mod builder;
+mod file;
+mod store;
+
+pub use builder::SqliteStoreBuilder;
+pub use store::SqliteStore;

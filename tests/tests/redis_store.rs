@@ -1,0 +1,252 @@
+//! The Redis store, on a plain server and under the gate's faults.
+
+use std::io::Write;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratetwin_limiter::redis::{RedisStore, RedisStoreBuilder};
+use ratetwin_limiter::{AsyncStore, Error, ErrorKind, Tally};
+use ratetwin_mock::redis::{Redis, RedisError, RedisServer};
+use ratetwin_mock::{Control, Expiry, Fault, Moment, Outcome, Settings, Status};
+use redis::{Client, FromRedisValue};
+
+const MINUTE: u64 = 60_000;
+
+fn skip<T>(why: impl std::fmt::Display) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{why}");
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
+    None
+}
+
+fn installed<T>(started: Result<T, RedisError>) -> Option<T> {
+    match started {
+        Err(error @ RedisError::NotInstalled) => skip(error),
+        started => Some(started.unwrap()),
+    }
+}
+
+fn builder(url: &str, window_ms: u64) -> RedisStoreBuilder {
+    RedisStore::builder(Client::open(url).unwrap(), window_ms).timeout(Duration::from_secs(60))
+}
+
+fn ask<T: FromRedisValue>(server: &RedisServer, line: &str) -> T {
+    let mut connection = Client::open(server.url()).unwrap().get_connection().unwrap();
+    redis::Cmd::new().arg(line.split(' ').collect::<Vec<_>>()).query(&mut connection).unwrap()
+}
+
+async fn count(store: &RedisStore, key: &str, now: u64) -> u64 {
+    store.hit(key, now).await.unwrap().count()
+}
+
+/// The error's kind, and whether it may have counted.
+#[track_caller]
+fn failure<T: std::fmt::Debug>(result: Result<T, Error>) -> (ErrorKind, bool) {
+    let error = result.unwrap_err();
+    assert!(!format!("{error:?}").contains("secret"), "{error:?}");
+    (error.kind(), error.may_have_counted())
+}
+
+/// Runs `call`, whose commands meet `faults` in turn and then none.
+async fn through<T>(control: &dyn Control, faults: &[Fault], call: impl Future<Output = T>) -> T {
+    let (mut call, mut faults) = (pin!(call), faults.iter());
+    loop {
+        tokio::select! {
+            output = &mut call => return output,
+            (request, _) = std::future::poll_fn(|context| control.poll_arrival(context)) => {
+                control.admit(request, faults.next());
+            }
+        }
+    }
+}
+
+fn at(ms: u64) -> Moment {
+    Moment { elapsed_ms: ms, wall_ms: ms }
+}
+
+#[tokio::test]
+async fn the_stored_layout_and_expiry_are_pinned() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let Some(()) = redis.has_virtual_clock().then_some(()).or_else(|| skip("no virtual clock")) else {
+        return;
+    };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    for (now, count) in [(120_500, 1), (179_999, 2)] {
+        control.set_time(at(now));
+        assert_eq!(through(&*control, &[], store.hit("a:b", now)).await.unwrap(), Tally::new(count, 180_000));
+        let [change] = &control.take_log().pop().unwrap().changes[..] else { panic!("not one change") };
+        assert_eq!(
+            (&*change.entry, change.numbers[0].after, change.expiry),
+            ("RL#60000:2:a:b", Some(count as f64), Expiry::At(120_500 + 90_000 + 1))
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_fault_fails_one_call_at_most_and_is_never_counted_twice() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    through(&*control, &[], count(&store, "warm", 0)).await;
+    let server_error = |status| Fault::ServerError { status, applied: false };
+    let cases = [
+        (vec![Fault::Dropped { applied: false }], true, 1),
+        (vec![Fault::Dropped { applied: true }], true, 2),
+        (vec![Fault::LandsLate { ms: 1 }], true, 2),
+        (vec![server_error(Status::Unavailable)], false, 1),
+        (vec![server_error(Status::Internal)], true, 1),
+        (vec![Fault::FlushScripts, Fault::Dropped { applied: true }], true, 2),
+    ];
+    for (faults, may_have_counted, next) in cases {
+        control.restart(Settings::default(), at(0));
+        let result = through(&*control, &faults, store.hit("secret", 0)).await;
+        assert_eq!(failure(result), (ErrorKind::Backend, may_have_counted), "{faults:?}");
+        control.set_time(at(10));
+        assert_eq!(through(&*control, &[], count(&store, "secret", 10)).await, next, "{faults:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_flushed_script_is_sent_again_once() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    through(&*control, &[], count(&store, "a", 0)).await;
+    control.take_log();
+    assert_eq!(
+        through(&*control, &[Fault::FlushScripts, Fault::FlushScripts], count(&store, "a", 0)).await,
+        2
+    );
+    assert_eq!(through(&*control, &[], count(&store, "a", 0)).await, 3);
+    let log = control.take_log();
+    assert_eq!(
+        log.iter().map(|exchange| (&*exchange.operation, exchange.outcome)).collect::<Vec<_>>(),
+        [("EVALSHA", Outcome::ScriptMissing), ("EVAL", Outcome::Done), ("EVALSHA", Outcome::Done)]
+    );
+}
+
+#[tokio::test]
+async fn a_hit_that_times_out_does_not_hold_up_the_next() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    through(&*control, &[], count(&store, "secret", 0)).await;
+    let lose_reply = async {
+        let (request, _) = std::future::poll_fn(|context| control.poll_arrival(context)).await;
+        control.admit(request, Some(&Fault::SlowReply { ms: 1 }));
+        tokio::time::pause();
+    };
+    let (result, ()) = tokio::join!(store.hit("secret", 0), lose_reply);
+    tokio::time::resume();
+    assert_eq!(failure(result), (ErrorKind::DeadlineExceeded, true));
+    assert_eq!(through(&*control, &[], count(&store, "secret", 0)).await, 3);
+}
+
+#[tokio::test]
+async fn a_server_that_is_silent_or_cannot_be_joined_has_counted_nothing() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", silent.local_addr().unwrap());
+    let store = builder(&url, MINUTE).timeout(Duration::from_millis(20)).build().unwrap();
+    assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::DeadlineExceeded, false));
+
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let store = builder(&server.url().replace("//", "//app:word@"), MINUTE).build().unwrap();
+    assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::Backend, false));
+    ask::<()>(&server, "ACL SETUSER app on >word ~* +@all");
+    assert_eq!(count(&store, "secret", 0).await, 1);
+}
+
+#[tokio::test]
+async fn a_connection_that_broke_between_calls_fails_none() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let store = builder(&server.url(), MINUTE).build().unwrap();
+    assert_eq!(count(&store, "a", 0).await, 1);
+    // The runtime sees the break happen.
+    assert_eq!(ask::<u64>(&server, "CLIENT KILL TYPE normal"), 1);
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    assert_eq!(count(&store, "a", 0).await, 2);
+    // It does not, and the connection has been idle.
+    assert_eq!(ask::<u64>(&server, "CLIENT KILL TYPE normal"), 1);
+    std::thread::sleep(Duration::from_millis(1_100));
+    assert_eq!(count(&store, "a", 0).await, 3);
+}
+
+#[tokio::test]
+async fn concurrent_hits_from_several_stores_each_get_their_own_count() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let urls = [server.url(), server.url() + "?protocol=resp3"];
+    let stores = urls.map(|url| Arc::new(builder(&url, MINUTE).timeout(Duration::MAX).build().unwrap()));
+    let mut hits = tokio::task::JoinSet::new();
+    for store in stores.iter().cycle().take(1_000).cloned() {
+        hits.spawn(async move { count(&store, "a", 0).await });
+    }
+    let mut counts = hits.join_all().await;
+    counts.sort_unstable();
+    assert_eq!(counts, Vec::from_iter(1..=1_000));
+}
+
+#[tokio::test]
+async fn reset_and_size_keep_to_their_own_prefix_and_length() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let settings = ["*", "?", "[a]", "\\a", "a", "", "a:1"].map(|prefix| (prefix, MINUTE));
+    let open = |(prefix, length)| builder(&server.url(), length).prefix(prefix).build().unwrap();
+    let stores: Vec<_> = settings.into_iter().chain([("a", 10 * MINUTE)]).map(open).collect();
+    for store in &stores {
+        for key in (0..300).map(|n| n.to_string()).chain(["", "\0", "0:0", "#", "é", "É"].map(String::from))
+        {
+            assert_eq!(count(store, &key, 0).await, 1);
+        }
+    }
+    for store in &stores {
+        assert_eq!(store.size().await.unwrap(), 306, "{store:?}");
+        store.reset().await.unwrap();
+        assert_eq!(store.size().await.unwrap(), 0);
+    }
+}
+
+#[tokio::test]
+async fn errors_from_redis_say_whether_they_counted_and_never_quote_the_key() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let store = builder(&server.url(), MINUTE).build().unwrap();
+    let cases = [
+        ("SET RL#60000:0:secret many", "PING", (ErrorKind::Malformed, false)),
+        ("SET RL#60000:0:secret -1", "PING", (ErrorKind::Malformed, true)),
+        ("SADD RL#60000:0:secret member", "PING", (ErrorKind::Malformed, false)),
+        ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", (ErrorKind::Backend, false)),
+        ("ACL SETUSER default resetkeys ~other", "ACL SETUSER default allkeys", (ErrorKind::Backend, false)),
+    ];
+    for (spoil, mend, expected) in cases {
+        ask::<()>(&server, "FLUSHALL");
+        ask::<()>(&server, spoil);
+        assert_eq!(failure(store.hit("secret", 0).await), expected, "{spoil}");
+        ask::<()>(&server, mend);
+    }
+    assert_eq!(count(&store, "secret", 0).await, 1);
+}
+
+#[tokio::test]
+async fn it_connects_on_first_use_and_lets_go_on_close() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    assert_eq!(failure(store.hit("secret", u64::MAX).await), (ErrorKind::TimeOutOfRange, false));
+    assert_eq!(redis.connections(), 0);
+    through(&*control, &[], count(&store, "a", 0)).await;
+    assert_eq!(redis.connections(), 1);
+    store.close().await.unwrap();
+    let released = async {
+        while redis.connections() > 0 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), released).await.unwrap();
+    assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::Closed, false));
+}
+
+#[tokio::test]
+async fn bad_settings_are_refused_and_the_longest_life_works() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let with = |window_ms| builder(&server.url(), window_ms);
+    let bad = [with(0), with(1 << 62), with(1).grace(Duration::MAX), with(1).prefix("a#b")];
+    for builder in bad.into_iter().chain([with(1).timeout(Duration::ZERO)]) {
+        assert_eq!(failure(builder.build()), (ErrorKind::InvalidConfig, false));
+    }
+    let store = with(1 << 62).grace(Duration::ZERO).build().unwrap();
+    assert_eq!(store.hit("a", 0).await.unwrap(), Tally::new(1, 1 << 62));
+}
