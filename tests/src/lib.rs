@@ -1,1 +1,9 @@
 //! Property suites, snapshots and the manual's examples.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/redis-and-sqlite.md")]
+mod redis_and_sqlite {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/redis-backend.md")]
+mod redis_backend {}
