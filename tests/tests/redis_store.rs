@@ -174,7 +174,8 @@ async fn concurrent_hits_from_several_stores_each_get_their_own_count() {
     let urls = [server.url(), server.url() + "?protocol=resp3"];
     let stores = urls.map(|url| Arc::new(builder(&url, MINUTE).timeout(Duration::MAX).build().unwrap()));
     let mut hits = tokio::task::JoinSet::new();
-    for store in stores.iter().cycle().take(1_000).cloned() {
+    for store in stores.iter().cycle().take(1_000) {
+        let store = Arc::clone(store);
         hits.spawn(async move { count(&store, "a", 0).await });
     }
     let mut counts = hits.join_all().await;
