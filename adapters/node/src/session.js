@@ -1,0 +1,120 @@
+import { attemptReply, errorReply, Misuse, numeric } from "./replies.js";
+
+/** @import { Adapter, Opening, PolicyCall } from "../types/index.js" */
+/** @import { Clock } from "./clock.js" */
+/** @typedef {Opening & PolicyCall & { op: string, hits: Request[] }} Request */
+
+const OPERATIONS = /** @type {const} */ (["size", "peek", "refund", "forget", "reset"]);
+const DECLARED = ["burst", "clients", "cost"];
+
+/**
+ * Answers requests from an adapter's stores.
+ * @template Store
+ */
+export class Session {
+  #adapter;
+  #clock;
+  /** @type {Store[]} */
+  #stores = [];
+
+  /**
+   * @param {Adapter<Store>} adapter
+   * @param {Clock} clock
+   */
+  constructor(adapter, clock) {
+    if (!adapter.open || !adapter.hit === !adapter.check) {
+      throw new TypeError("an adapter needs `open`, and either `hit` or `check`");
+    }
+    for (const ability of adapter.can ?? []) {
+      if (!DECLARED.includes(ability)) {
+        throw new TypeError(
+          `\`can\` takes ${DECLARED.join(", ")}, not "${ability}"; functions declare the rest`,
+        );
+      }
+    }
+    this.#adapter = adapter;
+    this.#clock = clock;
+  }
+
+  /**
+   * The line that answers `line`.
+   * @param {string} line
+   */
+  async answer(line) {
+    /** @type {Request} */
+    const request = JSON.parse(line);
+    const now = request.op === "burst" ? request.hits[0]?.now : request.now;
+    // An exception in a timer ends the process, as it would on the real clock.
+    if (now !== undefined && request.op !== "open") await this.#clock.moveTo(now);
+    try {
+      return JSON.stringify(await this.#clock.watch(() => this.#reply(request)));
+    } catch (error) {
+      if (!(error instanceof Misuse)) throw error;
+      // A line that is not JSON makes the run inconclusive, and the harness shows it.
+      return `ratetwin-adapter: ${error.message}`;
+    }
+  }
+
+  async close() {
+    for (const store of this.#stores.splice(0)) await this.#adapter.close?.(store);
+  }
+
+  /**
+   * @param {Request} request
+   * @returns {Promise<object>}
+   */
+  async #reply(request) {
+    try {
+      switch (request.op) {
+        case "hello":
+          return this.#hello();
+        case "open":
+          return await this.#open(request);
+        case "burst": {
+          const op = this.#adapter.check ? "check" : "hit";
+          return { replies: await Promise.all(request.hits.map((hit) => this.#reply({ ...hit, op }))) };
+        }
+        default:
+          return await this.#call(request);
+      }
+    } catch (thrown) {
+      return errorReply(thrown);
+    }
+  }
+
+  #hello() {
+    const { name, profile, can = [], check } = this.#adapter;
+    const implied = OPERATIONS.filter((op) => this.#adapter[op]);
+    return { protocol: 1, name, can: [...implied, ...(check ? ["policy"] : []), ...can], profile };
+  }
+
+  /** @param {Request} request */
+  async #open({ namespace, window_ms, limit, now, clients = 1, endpoint = "" }) {
+    await this.close();
+    this.#clock.restartAt(now);
+    for (let client = 0; client < clients; client++) {
+      this.#stores.push(
+        await this.#adapter.open({ namespace, window_ms, limit, now, client, clients, endpoint }),
+      );
+    }
+    return {};
+  }
+
+  /** @param {Request} request */
+  async #call({ op, key, now, policy, cost = 1, client = 0 }) {
+    if (client >= this.#stores.length) throw new Error(`client ${client} is not open`);
+    const adapter = this.#adapter;
+    const store = this.#stores[client];
+    const call = { key, now, cost };
+    if (op === "hit" && adapter.hit) return attemptReply(op, await adapter.hit(store, call));
+    if (op === "check" && adapter.check)
+      return attemptReply(op, await adapter.check(store, { ...call, policy }));
+    if (op === "peek" && adapter.peek) return { count: numeric(await adapter.peek(store, call)) };
+    if (op === "size" && adapter.size) return { size: numeric(await adapter.size(store)) };
+    if (op === "refund" && adapter.refund) await adapter.refund(store, call);
+    else if (op === "forget" && adapter.forget) await adapter.forget(store, call);
+    else if (op === "reset" && adapter.reset) await adapter.reset(store);
+    else throw new Misuse(`this adapter has no ${op}`);
+    return {};
+  }
+}

@@ -1,0 +1,123 @@
+// Field names are those of the wire protocol. Times are milliseconds since the Unix epoch.
+
+/** How a store differs from the contract on purpose. A declared difference is no fault. */
+export interface Profile {
+  /** Where windows start. */
+  anchor?: "epoch" | "first-hit";
+  /** Which window holds the instant at which one ends. */
+  boundary?: "new" | "old";
+  /** Whether a hit over the limit is counted. */
+  charges?: "all" | "admitted";
+  /** How far `reset_at` may be from the true end. */
+  reset_slack_ms?: number;
+  window_min_ms?: number;
+  window_max_ms?: number;
+  window_step_ms?: number;
+  /** Longer keys may be refused, but never confused. */
+  key_max_bytes?: number;
+  /** Past this many distinct keys, any key may be forgotten. */
+  capacity?: number;
+  /** How long after its window an entry may still show in `size`. */
+  retain_ms?: number;
+  /** The server that the harness supplies as `endpoint`. */
+  backend?: "dynamodb" | "redis";
+  /** A backend entry expires within this many window lengths, plus a minute, of its window's end. */
+  expiry_max_windows?: number;
+  /** It copes with a clock that steps back. */
+  backward?: boolean;
+  /** How far its clients' clocks may differ. */
+  skew_ms?: number;
+  /** How late a request may reach the backend. */
+  late_ms?: number;
+  /** It answers DynamoDB's key-range throttles by reading, refusing a flood and remembering. */
+  flood_aware?: boolean;
+  /** Being flood-aware, it also remembers ordinary refusals and reports a malformed count. */
+  hardened?: boolean;
+  /** A call returns within this time, whatever the backend does. */
+  deadline_ms?: number;
+  /** The largest cost of one hit. */
+  cost_max?: number;
+  /** Its clock cannot be controlled. */
+  real_clock?: boolean;
+}
+
+/** What an empty store is made from. */
+export interface Opening {
+  /** New at each opening, for stores that share a server. */
+  namespace: string;
+  window_ms: number;
+  limit: number;
+  now: number;
+  /** Which of `clients` instances this is. */
+  client: number;
+  clients: number;
+  /** The backend's loopback URL, or empty when the profile names no backend. */
+  endpoint: string;
+}
+
+export interface Call {
+  key: string;
+  now: number;
+  /** Always 1 unless `can` names `cost`. */
+  cost: number;
+}
+
+export type Window = "perMin" | "per10Min" | "perHour" | "perDay" | "perWeek" | "perMonth";
+
+export interface PolicyCall extends Call {
+  policy: Partial<Record<Window, number>>;
+}
+
+/** Whichever of these the store knows: at least one of `count`, `allowed` and `remaining`. */
+export interface Answer {
+  count?: number | bigint | null | undefined;
+  allowed?: boolean | undefined;
+  remaining?: number | bigint | undefined;
+  reset_at?: number | bigint | Date | undefined;
+}
+
+/** A limiter's decision. A refusal names its window, that window's cap and its end. */
+export interface Decision {
+  allowed: boolean;
+  window?: Window | undefined;
+  limit?: number | undefined;
+  reset_at?: number | bigint | Date | undefined;
+}
+
+type Awaitable<T> = T | PromiseLike<T>;
+
+/** Each optional function that is present declares the ability of the same name. */
+export interface Adapter<Store> {
+  name: string;
+  profile?: Profile;
+  /** The abilities that have no function of their own. */
+  can?: readonly ("burst" | "clients" | "cost")[];
+  /**
+   * What follows the scenario's clock: `"all"` is the date, the monotonic clocks and the timers.
+   * The default is `"none"` under `real_clock`, `"date"` with a `backend`, and otherwise `"all"`.
+   */
+  fake?: "all" | "date" | "none";
+  /** Makes an empty store. It is called once for each client. */
+  open(opening: Opening): Awaitable<Store>;
+  close?(store: NoInfer<Store>): unknown;
+  /** Counts an attempt. A number is the count, and a boolean says whether it is allowed. */
+  hit?(store: NoInfer<Store>, call: Call): Awaitable<Answer | number | bigint | boolean>;
+  /** Decides an attempt over several windows, in place of `hit`. It declares `policy`. */
+  check?(store: NoInfer<Store>, call: PolicyCall): Awaitable<Decision | true>;
+  /** The key's count, 0 for no hits. */
+  peek?(store: NoInfer<Store>, call: Call): Awaitable<number | bigint>;
+  /** Takes one hit back. */
+  refund?(store: NoInfer<Store>, call: Call): unknown;
+  /** Drops one key. */
+  forget?(store: NoInfer<Store>, call: Call): unknown;
+  /** Drops every key. */
+  reset?(store: NoInfer<Store>): unknown;
+  /** How many entries it holds. */
+  size?(store: NoInfer<Store>): Awaitable<number | bigint>;
+}
+
+/** Throw this for a failure that certainly counted nothing. After any other, the call may have counted. */
+export class NotApplied extends Error {}
+
+/** Answers the harness on standard input and output, and ends the process when the input ends. */
+export function serve<Store>(adapter: Adapter<Store>): Promise<never>;

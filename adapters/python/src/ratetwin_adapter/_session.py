@@ -1,0 +1,153 @@
+"""Answers requests from an adapter's instances."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Collection
+from types import MappingProxyType
+from typing import Any
+
+from ._clock import Clock
+from ._race import Racers
+from ._replies import Misuse, Reply, error_reply, reply_to
+from ._types import Call, Opening, Profile
+
+Request = dict[str, Any]
+
+_OPERATIONS = ("size", "peek", "refund", "forget", "reset")
+_METHODS = ("start", "close", "hit", "check", *_OPERATIONS)
+_DECLARED = ("burst", "clients", "cost")
+_NO_POLICY = MappingProxyType[str, int]({})
+
+_decode = json.JSONDecoder().decode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Session:
+    def __init__(
+        self, adapter: type, name: str, can: Collection[str], profile: Profile, clock: Clock
+    ) -> None:
+        self._methods = {method for method in _METHODS if callable(getattr(adapter, method, None))}
+        if len(self._methods & {"hit", "check"}) != 1:
+            raise TypeError("an adapter is a class with either `hit` or `check`")
+        for ability in can:
+            if ability not in _DECLARED:
+                raise ValueError(
+                    f"`can` takes {', '.join(_DECLARED)}, not {ability!r}; methods declare the rest"
+                )
+        self._attempt = "hit" if "hit" in self._methods else "check"
+        implied = [op for op in _OPERATIONS if op in self._methods] + ["policy"] * (self._attempt == "check")
+        self._hello = {"protocol": 1, "name": name, "can": [*implied, *can], "profile": profile}
+        self._adapter = adapter
+        self._clock = clock
+        self._instances: list[object] = []
+        self._racers = Racers(has_backend="backend" in profile)
+        awaited = {op for op in self._methods if inspect.iscoroutinefunction(getattr(adapter, op))}
+        self._loop = asyncio.new_event_loop() if awaited else None
+        self._races_on_loop = self._attempt in awaited
+
+    def answer(self, line: str) -> str:
+        """The line that answers `line`."""
+        try:
+            return _encode(self._reply(_decode(line)))
+        except Misuse as misuse:
+            # A line that is not JSON makes the run inconclusive, and the harness shows it.
+            return " ".join(f"ratetwin-adapter: {misuse}".split())
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.run_until_complete(self._close_async())
+        else:
+            self._close()
+
+    def _reply(self, request: Request) -> Reply:
+        op = request["op"]
+        if op == "hello":
+            return self._hello
+        if op == "open":
+            return self._open(request)
+        if op == "burst":
+            return {"replies": self._burst(request["hits"])}
+        if "now" in request:
+            self._clock.move_to(request["now"])
+        if self._loop:
+            return self._loop.run_until_complete(self._call_async(op, request))
+        return self._call(op, request)
+
+    def _open(self, request: Request) -> Reply:
+        clients = request.get("clients", 1)
+        shared = {field: request[field] for field in ("namespace", "window_ms", "limit", "now")}
+        try:
+            self.close()
+            self._clock.restart_at(request["now"])
+            for client in range(clients):
+                opening = Opening(
+                    **shared, client=client, clients=clients, endpoint=request.get("endpoint", "")
+                )
+                if self._loop:
+                    self._loop.run_until_complete(self._start_async(opening))
+                else:
+                    self._start(opening)
+        except Exception as error:
+            return error_reply(error)
+        return {}
+
+    def _start(self, opening: Opening) -> object:
+        instance = self._adapter(opening)
+        self._instances.append(instance)
+        return instance.start() if "start" in self._methods else None
+
+    async def _start_async(self, opening: Opening) -> None:
+        await _settled(self._start(opening))
+
+    def _close(self) -> list[object]:
+        instances: list[Any] = self._instances
+        self._instances = []
+        return [instance.close() for instance in instances if "close" in self._methods]
+
+    async def _close_async(self) -> None:
+        for closing in self._close():
+            await _settled(closing)
+
+    def _burst(self, hits: list[Request]) -> list[Reply]:
+        if hits:
+            self._clock.move_to(hits[0]["now"])
+        if self._loop and self._races_on_loop:
+            return self._loop.run_until_complete(self._burst_async(hits))
+        return self._racers.run(lambda hit: self._call(self._attempt, hit), hits)
+
+    async def _burst_async(self, hits: list[Request]) -> list[Reply]:
+        return await asyncio.gather(*(self._call_async(self._attempt, hit) for hit in hits))
+
+    def _call(self, op: str, request: Request) -> Reply:
+        try:
+            result = self._invoke(op, request)
+        except Exception as error:
+            return error_reply(error)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise Misuse(f"{op} returned a coroutine; declare it with `async def` and await the store")
+        return reply_to(op, result)
+
+    async def _call_async(self, op: str, request: Request) -> Reply:
+        try:
+            return reply_to(op, await _settled(self._invoke(op, request)))
+        except Exception as error:
+            return error_reply(error)
+
+    def _invoke(self, op: str, request: Request) -> object:
+        if op not in self._methods:
+            raise Misuse(f"this adapter has no {op}")
+        client = request.get("client", 0)
+        if client >= len(self._instances):
+            raise LookupError(f"client {client} is not open")
+        method = getattr(self._instances[client], op)
+        if op in ("size", "reset"):
+            return method()
+        return method(
+            Call(request["key"], request["now"], request.get("cost", 1), request.get("policy", _NO_POLICY))
+        )
+
+
+async def _settled(result: object) -> object:
+    return await result if inspect.isawaitable(result) else result

@@ -1,0 +1,95 @@
+"""What an adapter is given and gives back. Names are the wire protocol's, and times are in milliseconds."""
+
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NotRequired, Protocol, TypedDict
+
+Fake = Literal["all", "date", "none"]
+
+
+class Profile(TypedDict, total=False):
+    """How a store differs from the contract on purpose. A declared difference is no fault."""
+
+    anchor: Literal["epoch", "first-hit"]
+    boundary: Literal["new", "old"]
+    charges: Literal["all", "admitted"]
+    reset_slack_ms: int
+    window_min_ms: int
+    window_max_ms: int
+    window_step_ms: int
+    key_max_bytes: int
+    capacity: int
+    retain_ms: int
+    backend: Literal["dynamodb", "redis"]
+    expiry_max_windows: int
+    backward: bool
+    skew_ms: int
+    late_ms: int
+    flood_aware: bool
+    hardened: bool
+    deadline_ms: int
+    cost_max: int
+    real_clock: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Opening:
+    """What an empty store is made from."""
+
+    namespace: str
+    """New at each opening, for stores that share a server."""
+    window_ms: int
+    limit: int
+    now: int
+    client: int
+    """Which of `clients` instances this is."""
+    clients: int
+    endpoint: str
+    """The backend's loopback URL, or empty when the profile names no backend."""
+
+
+@dataclass(slots=True)
+class Call:
+    """One call on one key."""
+
+    key: str
+    now: int
+    cost: int
+    """Always 1 unless `can` names `cost`."""
+    policy: Mapping[str, int]
+    """The caps of a `check`, by window name, and otherwise empty."""
+
+
+class Answer(TypedDict, total=False):
+    """Whichever of these the store knows: at least one of `count`, `allowed` and `remaining`."""
+
+    count: float | None
+    allowed: bool
+    remaining: float
+    reset_at: float | datetime
+
+
+class Decision(TypedDict):
+    """A limiter's decision. A refusal names its window, that window's cap and its end."""
+
+    allowed: bool
+    window: NotRequired[str]
+    limit: NotRequired[int]
+    reset_at: NotRequired[float | datetime]
+
+
+class Counts(Protocol):
+    def __init__(self, opening: Opening, /) -> None: ...
+
+    def hit(self, call: Call, /) -> Answer | float | Awaitable[Answer | float]: ...
+
+
+class Decides(Protocol):
+    def __init__(self, opening: Opening, /) -> None: ...
+
+    def check(self, call: Call, /) -> Decision | bool | Awaitable[Decision | bool]: ...
+
+
+class NotApplied(Exception):
+    """A failure that certainly counted nothing. After any other exception, the call may have counted."""
