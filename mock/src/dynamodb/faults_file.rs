@@ -6,9 +6,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::de::{Error as _, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
+use super::checked_list::checked_list;
 use super::{DynamoDb, Rule, TableError};
 use crate::Settings;
 
@@ -26,7 +27,7 @@ pub struct FaultsFile {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table, as an object with a \"name\" and a \"hash_key\"")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Table {
     name: String,
     hash_key: String,
@@ -60,8 +61,10 @@ struct Contents {
     _format: IgnoredAny,
     seed: Option<u64>,
     settings: Option<Settings>,
-    tables: Option<Tables>,
-    rules: Option<Vec<Rule>>,
+    #[serde(default, deserialize_with = "tables")]
+    tables: Vec<Table>,
+    #[serde(default, deserialize_with = "rules")]
+    rules: Vec<Rule>,
 }
 
 fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
@@ -74,33 +77,22 @@ fn known_format<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
     }
 }
 
-/// Tables that have been tried on a scratch mock, so that a bad one is reported at its line.
-struct Tables(Vec<Table>);
-
-impl<'de> Deserialize<'de> for Tables {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_seq(Self(Vec::new()))
-    }
+/// Each is tried on a scratch mock, so that making the real one cannot fail.
+fn tables<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Table>, D::Error> {
+    let (scratch, mut seen) = (DynamoDb::gated(), 0);
+    checked_list(input, |table: &Table| {
+        seen += 1;
+        if seen > MAX_TABLES {
+            return Err(format!("more than {MAX_TABLES} tables"));
+        }
+        table.create_in(&scratch).map_err(|error| error.to_string())
+    })
 }
 
-impl<'de> Visitor<'de> for Tables {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of tables")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        let scratch = DynamoDb::gated();
-        while let Some(table) = list.next_element::<Table>()? {
-            if self.0.len() == MAX_TABLES {
-                return Err(A::Error::custom(format!("more than {MAX_TABLES} tables")));
-            }
-            table.create_in(&scratch).map_err(A::Error::custom)?;
-            self.0.push(table);
-        }
-        Ok(self)
-    }
+fn rules<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Rule>, D::Error> {
+    checked_list(input, |rule: &Rule| {
+        rule.contradiction().map_or(Ok(()), |cause| Err(format!("this rule can never fire: {cause}")))
+    })
 }
 
 impl FaultsFile {
@@ -123,13 +115,16 @@ impl FaultsFile {
             return Err(FaultsFileError::new("the text is UTF-16: save it as UTF-8".into()));
         }
         let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
-        serde_json::from_slice::<Header>(bytes).map_err(FaultsFileError::in_json)?;
+        // The full reading words a syntax error better than this one, which skips.
+        if let Some(error) = serde_json::from_slice::<Header>(bytes).err().filter(serde_json::Error::is_data) {
+            return Err(FaultsFileError::in_json(error));
+        }
         let contents: Contents = serde_json::from_slice(bytes).map_err(FaultsFileError::in_json)?;
         Ok(Self {
             seed: contents.seed.unwrap_or_default(),
             settings: contents.settings.unwrap_or_default(),
-            tables: contents.tables.map(|tables| tables.0).unwrap_or_default(),
-            rules: contents.rules.unwrap_or_default(),
+            tables: contents.tables,
+            rules: contents.rules,
         })
     }
 

@@ -10,7 +10,7 @@ use crate::{Access, Exchange, Fault};
 ///
 /// Rules are tried in order, and the first that fires decides. Those after it do not see the request.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a rule, as an object with a \"fault\"")]
+#[serde(deny_unknown_fields)]
 pub struct Rule {
     fault: Fault,
     access: Option<Access>,
@@ -132,6 +132,23 @@ impl Rule {
     pub fn probability(self, probability: f64) -> Self {
         check_probability(probability).unwrap_or_else(|cause| panic!("{cause}"));
         Self { probability: Some(probability), ..self }
+    }
+
+    /// Why the rule could never fire, if it could not.
+    pub(super) fn contradiction(&self) -> Option<&'static str> {
+        let implied = ITEM_OPERATIONS.iter().find(|(name, _)| Some(*name) == self.operation.as_deref());
+        let implied = implied.map(|&(_, access)| access);
+        if self.until_ms.is_some_and(|until_ms| until_ms <= self.from_ms.unwrap_or(0)) {
+            Some("until_ms is not after from_ms")
+        } else if self.access.zip(implied).is_some_and(|(access, implied)| access != implied) {
+            Some("its operation does not have its access")
+        } else if self.fault == Fault::ConditionFails && self.access.or(implied) == Some(Access::Read) {
+            Some("a read has no condition to fail")
+        } else if self.fault == Fault::FlushScripts {
+            Some("flush_scripts is a fault of Redis")
+        } else {
+            None
+        }
     }
 
     fn matches(&self, exchange: &Exchange, scope: &Scope) -> bool {

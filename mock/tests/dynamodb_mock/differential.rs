@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::task::Poll;
 
 use aws_sdk_dynamodb::Client;
-use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::AttributeValue;
 use fastrand::Rng;
@@ -14,7 +13,7 @@ use ratetwin_mock::{
     Status,
 };
 
-use crate::support::{Call, add, get, idle, set_up};
+use crate::support::{Call, add, code, get, idle, pick, set_up};
 
 const LAST_DAY_OF_9999_MS: u64 = 253_402_214_400_000;
 
@@ -61,15 +60,6 @@ fn stored(item: Option<&HashMap<String, AttributeValue>>) -> Option<Stored> {
     })
 }
 
-fn code<E: ProvideErrorMetadata>(error: SdkError<E>) -> String {
-    match &error {
-        SdkError::DispatchFailure(failure) if failure.is_timeout() => "timed out",
-        SdkError::DispatchFailure(failure) if failure.is_io() => "dropped",
-        _ => error.code().unwrap(),
-    }
-    .to_owned()
-}
-
 async fn on_sdk(client: Client, request: Request) -> Answer {
     let Some((cap, ttl)) = request.add else {
         let output = get(&client, &request.pk, &request.sk, request.consistent).send().await.map_err(code)?;
@@ -84,10 +74,6 @@ async fn on_sdk(client: Client, request: Request) -> Answer {
             _ => Err(code(error)),
         },
     }
-}
-
-fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())].clone()
 }
 
 fn span_ms(rng: &mut Rng) -> u64 {

@@ -1,4 +1,15 @@
 //! The DynamoDB mock, through its public API.
 
 mod differential;
+mod faults;
+mod faults_file;
+mod gate;
+mod operations;
+mod peers;
+mod requests;
+mod rules;
+mod second_opinion;
+mod server;
+mod settings;
 mod support;
+mod tables;

@@ -8,6 +8,7 @@ mod record;
 mod store;
 mod writes;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use dynoxide::{DynoxideError, Item};
@@ -120,6 +121,9 @@ impl WireEngine {
             Store::check_decodes(request)?;
             return Err(DynoxideError::SerializationException(cause.clone()));
         }
+        if request.operation.starts_with("Batch") && has_duplicates(&targets) {
+            return Err(DynoxideError::ValidationException("Provided list of item keys contains duplicates".into()));
+        }
         match request.access {
             Access::Read => self.read(request, &targets, tally),
             Access::Write => {
@@ -127,6 +131,12 @@ impl WireEngine {
             }
         }
     }
+}
+
+/// dynoxide misses a number key that is spelt in two ways.
+fn has_duplicates(targets: &[Target]) -> bool {
+    let mut seen = HashSet::new();
+    targets.iter().filter_map(|target| target.entry.as_ref()).any(|entry| !seen.insert(entry))
 }
 
 fn outcome_of(result: &dynoxide::Result<Value>) -> Outcome {

@@ -129,6 +129,10 @@ impl WireEngine {
             }
             _ => None,
         };
+        // dynoxide gives the key of an item that did not exist as its old value. DynamoDB gives nothing.
+        if asked == "ALL_OLD" && before.is_none() {
+            response.attributes = None;
+        }
         Ok((to_json(response)?, after))
     }
 
