@@ -3,3 +3,4 @@
 mod heap;
 pub mod limiters;
 pub mod measure;
+pub mod mock;

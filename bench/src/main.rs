@@ -5,7 +5,7 @@ use std::process::ExitCode;
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
 
-const GROUPS: &[Group] = &[("limiters", ratetwin_bench::limiters::run)];
+const GROUPS: &[Group] = &[("limiters", ratetwin_bench::limiters::run), ("mock", ratetwin_bench::mock::run)];
 
 fn main() -> ExitCode {
     let (quick, chosen): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word == "--quick");

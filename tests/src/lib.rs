@@ -7,3 +7,7 @@ mod redis_and_sqlite {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/redis-backend.md")]
 mod redis_backend {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/mock.md")]
+mod mock {}

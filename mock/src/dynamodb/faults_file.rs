@@ -116,7 +116,8 @@ impl FaultsFile {
         }
         let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
         // The full reading words a syntax error better than this one, which skips.
-        if let Some(error) = serde_json::from_slice::<Header>(bytes).err().filter(serde_json::Error::is_data) {
+        if let Some(error) = serde_json::from_slice::<Header>(bytes).err().filter(serde_json::Error::is_data)
+        {
             return Err(FaultsFileError::in_json(error));
         }
         let contents: Contents = serde_json::from_slice(bytes).map_err(FaultsFileError::in_json)?;

@@ -96,3 +96,17 @@ fn a_file_that_is_no_faults_file_is_named_as_such() {
         FaultsFile::read("absent.json").unwrap_err().to_string().starts_with("absent.json: cannot be read")
     );
 }
+
+#[test]
+fn the_manual_shows_a_valid_file_and_valid_faults() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/mock.md");
+    let manual = std::fs::read_to_string(path).unwrap();
+    let between = |from, to| manual.split_once(from).unwrap().1.split_once(to).unwrap().0;
+    read(between("```json", "```")).unwrap();
+    let rows = between("| `fault` |", "### Settings")
+        .lines()
+        .filter_map(|row| row.strip_prefix("| `")?.split('`').next());
+    let filled = rows.map(|fault| fault.replace(": E,", ": \"RequestLimitExceeded\",").replace("[R]", "[]"));
+    let faults: Vec<Fault> = filled.map(|fault| serde_json::from_str(&fault).unwrap()).collect();
+    assert_eq!(faults.len(), 10);
+}

@@ -187,7 +187,10 @@ impl Draft<'_> {
                 return ("BatchWriteItem", json!({"RequestItems": {TABLE: writes}}));
             }
             1 => {
-                return ("BatchGetItem", json!({"RequestItems": {TABLE: {"Keys": [self.key(), self.key()]}}}));
+                return (
+                    "BatchGetItem",
+                    json!({"RequestItems": {TABLE: {"Keys": [self.key(), self.key()]}}}),
+                );
             }
             2 => ("Scan", json!({})),
             3 | 4 => ("Query", self.query()),

@@ -76,20 +76,28 @@ fn items(address: SocketAddr) -> Value {
 }
 
 /// The ways in which the two are known to differ. The manual lists them. None affects what is stored.
-fn known_difference(operation: &str, body: &Value, ours: &Value, theirs: &Value, their_text: &str) -> Option<&'static str> {
+fn known_difference(
+    operation: &str,
+    body: &Value,
+    ours: &Value,
+    theirs: &Value,
+    their_text: &str,
+) -> Option<&'static str> {
     let reads_a_range = matches!(operation, "Query" | "Scan");
     let beside_the_list = |reply: &Value| {
         let mut attributes = reply["Attributes"].as_object().cloned().unwrap_or_default();
         attributes.remove("log");
         (reply["error"].clone(), attributes)
     };
-    let updates_an_element = body["UpdateExpression"].as_str().is_some_and(|update| update.contains("log[0]"))
-        && body["ReturnValues"].as_str().is_some_and(|returned| returned.starts_with("UPDATED"));
+    let updates_an_element =
+        body["UpdateExpression"].as_str().is_some_and(|update| update.contains("log[0]"))
+            && body["ReturnValues"].as_str().is_some_and(|returned| returned.starts_with("UPDATED"));
     if reads_a_range && ours["error"].is_null() && their_text.contains("Invalid FilterExpression") {
         Some("an invalid filter passes")
     } else if reads_a_range && body["TableName"] != TABLE && theirs["error"] == "ValidationException" {
         Some("a missing table is reported before an invalid expression")
-    } else if ours["error"] == "ConditionalCheckFailedException" && their_text.contains("is part of the key") {
+    } else if ours["error"] == "ConditionalCheckFailedException" && their_text.contains("is part of the key")
+    {
         Some("a condition fails before an update of the key is refused")
     } else if updates_an_element && beside_the_list(ours) == beside_the_list(theirs) {
         Some("the whole of a list is returned for an updated element")
@@ -118,7 +126,10 @@ fn dynalite_gives_the_same_replies() {
             *agreed.entry(ours["error"].as_str().unwrap_or(operation).to_owned()).or_default() += 1;
         } else {
             let known = known_difference(operation, &body, &ours, &theirs, &their_text);
-            assert!(known.is_some(), "step {step}: {operation} {body}\nmock: {our_text}\ndynalite: {their_text}");
+            assert!(
+                known.is_some(),
+                "step {step}: {operation} {body}\nmock: {our_text}\ndynalite: {their_text}"
+            );
         }
         let [our_items, their_items] = addresses.map(items);
         assert_eq!(our_items, their_items, "after step {step}: {operation} {body}");

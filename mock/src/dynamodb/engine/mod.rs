@@ -122,7 +122,9 @@ impl WireEngine {
             return Err(DynoxideError::SerializationException(cause.clone()));
         }
         if request.operation.starts_with("Batch") && has_duplicates(&targets) {
-            return Err(DynoxideError::ValidationException("Provided list of item keys contains duplicates".into()));
+            return Err(DynoxideError::ValidationException(
+                "Provided list of item keys contains duplicates".into(),
+            ));
         }
         match request.access {
             Access::Read => self.read(request, &targets, tally),
