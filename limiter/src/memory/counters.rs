@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::slot::Slot;
+use super::slot::{Held, Slot};
 use super::table::Key;
 
 /// A thread that holds both slots takes the latest first.
@@ -15,23 +15,33 @@ pub(super) struct Counters {
 impl Counters {
     /// Adds 1 to the key's count in the window that ends at `end`, if that is below `cap`.
     /// Returns the count before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_below(&self, key: &Key<'_>, end: u64, cap: u64) -> u64 {
         if let Some(before) = self.latest.add_if_spread(key, end, cap) {
             return before;
         }
-        let mut latest = self.latest.hold();
-        if end != latest.end() {
-            if end < latest.end() {
-                drop(latest);
-                return self.add_to_spare(key, end, cap);
-            }
-            latest.begin(end);
-            if let Some(spare) = self.spare.get() {
-                latest.absorb(spare);
-            }
+        let latest = self.latest.hold();
+        if end == latest.end() {
+            latest.add_below(key, cap)
+        } else {
+            self.add_elsewhere(latest, key, end, cap)
         }
+    }
+
+    fn add_elsewhere(&self, mut latest: Held<'_>, key: &Key<'_>, end: u64, cap: u64) -> u64 {
+        if end < latest.end() {
+            drop(latest);
+            return self.add_to_spare(key, end, cap);
+        }
+        self.begin(&mut latest, end);
         latest.add_below(key, cap)
+    }
+
+    fn begin(&self, latest: &mut Held<'_>, end: u64) {
+        latest.begin(end);
+        if let Some(spare) = self.spare.get() {
+            latest.absorb(spare);
+        }
     }
 
     #[cold]
@@ -53,12 +63,7 @@ impl Counters {
 
     /// Forgets every count, and which window was the latest.
     pub(super) fn reset(&self) {
-        let mut latest = self.latest.hold();
-        latest.begin(0);
-        if let Some(spare) = self.spare.get() {
-            latest.absorb(spare);
-        }
-        drop(latest);
+        self.begin(&mut self.latest.hold(), 0);
         self.latest.free_ended(usize::MAX);
     }
 }

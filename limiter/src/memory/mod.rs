@@ -4,6 +4,7 @@
 //! threads, and `Counters` pairs the latest window's slot with the spare.
 
 mod counters;
+mod index;
 mod limiter;
 mod slot;
 mod store;

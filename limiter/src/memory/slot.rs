@@ -6,9 +6,9 @@
 //!
 //! Locks are taken root first, then one shard.
 
-use std::mem;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{OnceLock, PoisonError, TryLockError};
+use std::{array, mem};
 
 use super::table::{Key, Table};
 use crate::sync::{AtomicU64, Mutex, MutexGuard};
@@ -22,11 +22,14 @@ const REUSE_BYTES: usize = 2 << 10;
 const FREE_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Slot {
-    root: Mutex<Root>,
     /// The window's end while its counts are in the shards, or else 0. Written under the root's lock.
     spread_end: AtomicU64,
-    shards: OnceLock<Box<[Shard]>>,
+    shards: OnceLock<Box<[Shard; SHARDS]>>,
+    /// Keeps the lock's cache line apart from what every hit reads first.
+    _gap: [u64; 7],
+    root: Mutex<Root>,
 }
 
 #[derive(Default)]
@@ -54,17 +57,17 @@ pub(super) struct Held<'a> {
 
 impl Slot {
     /// [`Table::add_below`] without the root's lock, if the window that ends at `end` is here and spread.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_if_spread(&self, key: &Key<'_>, end: u64, cap: u64) -> Option<u64> {
         if self.spread_end.load(Acquire) != end {
             return None;
         }
         let mut table = self.shards.get()?[shard_of(key)].lock();
         // The window may have ended while this thread waited for the shard.
-        (self.spread_end.load(Acquire) == end).then(|| table.add_below(key, cap))
+        if self.spread_end.load(Acquire) == end { Some(table.add_below(key, cap)) } else { None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn hold(&self) -> Held<'_> {
         let root = match self.root.try_lock() {
             Ok(root) => root,
@@ -96,9 +99,8 @@ impl<'a> Held<'a> {
 
     /// The shards, if the counts are in them.
     #[inline]
-    fn spread_shards(&self) -> Option<&'a [Shard]> {
-        let shards = self.slot.shards.get()?;
-        (self.slot.spread_end.load(Acquire) != 0).then_some(shards)
+    fn spread_shards(&self) -> Option<&'a [Shard; SHARDS]> {
+        if self.slot.spread_end.load(Acquire) == 0 { None } else { self.slot.shards.get().map(Box::as_ref) }
     }
 
     /// Lets go of the present window and starts the one that ends at `end`.
@@ -123,7 +125,7 @@ impl<'a> Held<'a> {
     }
 
     /// [`Table::add_below`] in the present window, and then a share of any freeing.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_below(mut self, key: &Key<'_>, cap: u64) -> u64 {
         if let Some(shards) = self.spread_shards() {
             return shards[shard_of(key)].lock().add_below(key, cap);
@@ -143,7 +145,7 @@ impl<'a> Held<'a> {
 
     #[cold]
     fn spread(&mut self, newest: &Key<'_>) {
-        let shards = self.slot.shards.get_or_init(|| (0..SHARDS).map(|_| Shard::default()).collect());
+        let shards = self.slot.shards.get_or_init(|| Box::new(array::from_fn(|_| Shard::default())));
         for (bytes, count) in mem::take(&mut self.root.table).entries() {
             let key = Key::new(bytes, newest.seed);
             shards[shard_of(&key)].lock().insert(&key, count);
@@ -168,8 +170,8 @@ impl Shard {
     }
 }
 
-/// Uses the hash's middle bits, because a table uses those at both ends.
+/// Uses the hash's low bits, because an index uses the high ones.
 #[inline]
 fn shard_of(key: &Key<'_>) -> usize {
-    (key.hash >> 32) as usize % SHARDS
+    key.hash as usize % SHARDS
 }

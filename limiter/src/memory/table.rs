@@ -1,16 +1,17 @@
 //! Keys and their counts in two allocations, however many keys there are.
 
 use std::hash::{BuildHasher, Hasher};
+use std::iter;
 
 use ahash::RandomState;
-use hashbrown::HashTable;
+
+use super::index::Index;
 
 const COUNT_BYTES: usize = size_of::<u64>();
 /// A length byte with this value is followed by the real length.
 const LONG: u8 = u8::MAX;
 const LONGEST_HEADER: usize = COUNT_BYTES + 1 + size_of::<usize>();
 /// Room that a table starts with, so that its first few keys do not each grow it.
-const FIRST_KEYS: usize = 7;
 const FIRST_BYTES: usize = 192;
 
 /// A key, hashed once for every table that it visits.
@@ -34,23 +35,22 @@ impl<'a> Key<'a> {
 #[derive(Default)]
 pub(super) struct Table {
     /// Where each record starts.
-    index: HashTable<usize>,
-    /// Records end to end: a count, a length, a key. A hit finds all three in one cache line.
+    index: Index,
+    /// Records end to end: a count, a length, a key. A hit finds all three together.
     records: Vec<u8>,
 }
 
 impl Table {
     /// Adds 1 to the key's count if that is below `cap`, which is at least 1. Returns the count before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_below(&mut self, key: &Key<'_>, cap: u64) -> u64 {
-        let Some(&at) = self.index.find(key.hash, |&at| key_at(&self.records, at) == key.bytes) else {
+        let Some(at) = self.index.find(key.hash, |at| holds(&self.records, at, key.bytes)) else {
             self.insert(key, 1);
             return 0;
         };
-        let before = count_at(&self.records, at);
-        if before < cap {
-            self.records[at..at + COUNT_BYTES].copy_from_slice(&(before + 1).to_ne_bytes());
-        }
+        let count = self.records[at..].first_chunk_mut().expect("a record starts with its count");
+        let before = u64::from_ne_bytes(*count);
+        *count = (before + u64::from(before < cap)).to_ne_bytes();
         before
     }
 
@@ -72,16 +72,18 @@ impl Table {
             Ok(short) => records.push(short),
         }
         records.extend_from_slice(key.bytes);
-
-        if index.capacity() == 0 {
-            *index = HashTable::with_capacity(FIRST_KEYS);
-        }
-        index.insert_unique(key.hash, at, |&at| Key::new(key_at(records, at), key.seed).hash);
+        index.insert(key.hash, at);
     }
 
     /// Every key with its count.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&[u8], u64)> {
-        self.index.iter().map(|&at| (key_at(&self.records, at), count_at(&self.records, at)))
+        let mut rest = self.records.as_slice();
+        iter::from_fn(move || {
+            let count = u64::from_ne_bytes(*rest.first_chunk()?);
+            let key;
+            (key, rest) = split_key(rest);
+            Some((key, count))
+        })
     }
 
     #[inline]
@@ -103,19 +105,52 @@ impl Table {
     }
 }
 
-#[inline]
-fn count_at(records: &[u8], at: usize) -> u64 {
-    u64::from_ne_bytes(*records[at..].first_chunk().expect("a record starts with its count"))
+/// Whether the record at `at` is this key's.
+#[inline(always)]
+fn holds(records: &[u8], at: usize, key: &[u8]) -> bool {
+    if key.len() > 16 {
+        return split_key(&records[at..]).0 == key;
+    }
+    // A short key is compared without a call to `memcmp`, and without waiting for the stored length.
+    let Some([length, stored @ ..]) = records[at..].get(COUNT_BYTES..COUNT_BYTES + 1 + key.len()) else {
+        return false;
+    };
+    usize::from(*length) == key.len()
+        && match key.first_chunk::<8>() {
+            None => stored.iter().eq(key),
+            first => stored.first_chunk() == first && stored.last_chunk::<8>() == key.last_chunk(),
+        }
 }
 
+/// The key of the first of `records`, and the records after it.
 #[inline]
-fn key_at(records: &[u8], at: usize) -> &[u8] {
-    let rest = &records[at + COUNT_BYTES + 1..];
-    match records[at + COUNT_BYTES] {
+fn split_key(records: &[u8]) -> (&[u8], &[u8]) {
+    let rest = &records[COUNT_BYTES + 1..];
+    match records[COUNT_BYTES] {
         LONG => {
             let (length, rest) = rest.split_first_chunk().expect("a long key follows its length");
-            &rest[..usize::from_ne_bytes(*length)]
+            rest.split_at(usize::from_ne_bytes(*length))
         }
-        short => &rest[..usize::from(short)],
+        short => rest.split_at(usize::from(short)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Callers cannot make hashes collide, so only a test from inside reaches the comparison.
+    #[test]
+    fn keys_with_one_hash_are_told_apart_by_any_byte_or_their_length() {
+        let seed = RandomState::new();
+        for length in (1..40).chain(253..258) {
+            let stored = vec![0; length];
+            let changed = (0..length).map(|at| [&stored[..at], &[1], &stored[at + 1..]].concat());
+            for other in changed.chain([vec![0; length - 1], vec![0; length + 1]]) {
+                let mut table = Table::default();
+                let mut add = |bytes| table.add_below(&Key { bytes, hash: 7, seed: &seed }, 9);
+                assert_eq!([add(&stored), add(&other), add(&stored)], [0, 0, 1], "{other:?}");
+            }
+        }
     }
 }
