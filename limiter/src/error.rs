@@ -1,6 +1,7 @@
 //! Why a store or limiter gave no answer.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::Arc;
 
 /// What kind of thing went wrong.
@@ -28,12 +29,10 @@ pub enum ErrorKind {
 }
 
 /// A failure to count or decide. Its message never holds a key, since it ends up in logs.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(transparent)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     message: Cow<'static, str>,
@@ -73,5 +72,18 @@ impl Error {
     /// False only when the attempt certainly raised no counter, in any window.
     pub fn may_have_counted(&self) -> bool {
         self.0.may_have_counted
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+// A derived `source` would give the `Arc`, which callers cannot downcast to the backend's error.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
     }
 }

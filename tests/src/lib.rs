@@ -11,3 +11,7 @@ mod redis_backend {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mock.md")]
 mod mock {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/limiters.md")]
+mod limiters {}

@@ -1,0 +1,10 @@
+//! What can be shown of the limiters with neither the twin nor the mock.
+
+#[cfg(feature = "dynamodb-own-client")]
+mod dynamodb;
+mod events;
+mod failsafe;
+mod heap;
+mod memory;
+mod store_limiter;
+mod vocabulary;
