@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use dynoxide::{AttributeValue, Item};
+use dynoxide::{AttributeValue, DynoxideError, Item};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -16,7 +16,7 @@ pub(super) struct Outline {
     /// A transaction's idempotency token.
     pub(super) token: Option<String>,
     /// Why the body could not be read. Such a request must not run.
-    pub(super) unreadable: Option<String>,
+    pub(super) unreadable: Option<DynoxideError>,
 }
 
 #[derive(Default, Deserialize)]
@@ -27,12 +27,43 @@ pub(super) struct Part {
     key: Option<Item>,
     item: Option<Item>,
     consistent_read: Option<bool>,
-    condition_expression: Option<IgnoredAny>,
+    condition_expression: Option<Shallow>,
+    #[serde(rename = "FilterExpression")]
+    _filter: Option<Shallow>,
+    #[serde(rename = "KeyConditionExpression")]
+    _key_condition: Option<Shallow>,
+    #[serde(rename = "UpdateExpression")]
+    _update: Option<Shallow>,
     expected: Option<BTreeMap<String, IgnoredAny>>,
     return_values_on_condition_check_failure: Option<String>,
     /// The values that a query's key condition requires, by attribute.
     #[serde(skip)]
     equalities: Item,
+}
+
+/// An expression that dynoxide's recursive parser can take without overflowing its caller's stack.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Shallow;
+
+impl TryFrom<String> for Shallow {
+    type Error = String;
+
+    fn try_from(expression: String) -> Result<Self, String> {
+        const MAX_NESTING: usize = 300;
+        let (mut open, mut deepest) = (0_usize, 0);
+        for byte in expression.bytes() {
+            open = (open + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
+            deepest = deepest.max(open);
+        }
+        let words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        if deepest + words.filter(|word| word.eq_ignore_ascii_case("NOT")).count() > MAX_NESTING {
+            return Err(format!(
+                "VALIDATION:An expression may nest {MAX_NESTING} parentheses and NOTs at most"
+            ));
+        }
+        Ok(Self)
+    }
 }
 
 impl Part {
@@ -42,6 +73,7 @@ impl Part {
             "Scan" => None,
             "Query" => self.index_name.is_none().then_some(&self.equalities),
             "PutItem" => self.item.as_ref(),
+            "GetItem" | "UpdateItem" | "DeleteItem" => self.key.as_ref(),
             _ => self.key.as_ref().or(self.item.as_ref()),
         }
     }
@@ -130,7 +162,7 @@ fn members(list: Vec<Member>) -> impl Iterator<Item = Part> {
 impl Outline {
     pub(super) fn of(operation: &str, body: &[u8]) -> Self {
         Self::read(operation, body)
-            .unwrap_or_else(|error| Self { unreadable: Some(error.to_string()), ..Self::default() })
+            .unwrap_or_else(|error| Self { unreadable: Some(error), ..Self::default() })
     }
 
     fn read(operation: &str, body: &[u8]) -> dynoxide::Result<Self> {

@@ -19,8 +19,6 @@ use super::wire::{Reply, Request, TARGET_HEADER};
 
 /// DynamoDB's own limit on a request.
 const MAX_BODY_BYTES: usize = 16 << 20;
-/// Expressions are parsed recursively, and 4 KB of one can nest deeply.
-const STACK_BYTES: usize = 16 << 20;
 
 /// A mock that is being served. Dropping this stops the server and closes its connections.
 #[derive(Debug)]
@@ -69,8 +67,7 @@ impl DynamoDb {
                 io::Result::Ok(())
             })
         };
-        let thread =
-            thread::Builder::new().name("dynamodb-mock".into()).stack_size(STACK_BYTES).spawn(run)?;
+        let thread = thread::Builder::new().name("dynamodb-mock".into()).spawn(run)?;
         if started.recv().is_err() {
             thread.join().map_err(|_| io::Error::other("the server's thread panicked"))??;
             return Err(io::Error::other("the server stopped at once"));

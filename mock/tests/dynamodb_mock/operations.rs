@@ -4,7 +4,7 @@ use aws_sdk_dynamodb::types::{TransactWriteItem, Update};
 use ratetwin_mock::{Change, Exchange, Expiry, Fault, Malformation, Outcome, Partitions};
 use serde_json::{Value, json};
 
-use crate::support::{Served, TABLE, code, last, n, once, running, s, sleep_ms};
+use crate::support::{Served, TABLE, add, code, last, n, once, running, s, sleep_ms};
 
 fn key(pk: &str) -> Value {
     json!({"pk": {"S": pk}, "sk": {"S": "w"}})
@@ -146,4 +146,30 @@ fn a_query_meets_a_spoilt_item_in_its_own_partition_only() {
         let reply = served.ok("Query", json!({"TableName": TABLE, "KeyConditions": terms}));
         assert_eq!((last(&served.mock).met_malformed, reply.get("ConsumedCapacity")), (met, None));
     }
+}
+
+#[tokio::test]
+async fn expressions_nest_only_as_deeply_as_the_callers_stack_allows() {
+    let (_, client) = running(|_| {});
+    let wrapped = |open: &str, close: &str, depth| open.repeat(depth) + "a < b" + &close.repeat(depth);
+    for (condition, expected) in [
+        (wrapped("(", " OR a<b)", 300), "ConditionalCheckFailedException"),
+        (wrapped("NOT (", ")", 150), "ConditionalCheckFailedException"),
+        (wrapped("(", " OR a<b)", 301), "ValidationException"),
+        (wrapped("(", "", 4000), "ValidationException"),
+        (wrapped("not ", "", 1020), "ValidationException"),
+    ] {
+        let put = client.put_item().table_name(TABLE).item("pk", s("a")).item("sk", s("w"));
+        assert_eq!(put.condition_expression(condition).send().await.map_err(code).unwrap_err(), expected);
+    }
+    let deep = "(".repeat(4000);
+    let scan = client.scan().table_name(TABLE).filter_expression(&deep);
+    let query = client.query().table_name(TABLE).key_condition_expression(&deep);
+    let update = add(&client, "a", "w", 1, 1).update_expression(format!("SET a = {deep}"));
+    let errors = [
+        scan.send().await.map_err(code).err(),
+        query.send().await.map_err(code).err(),
+        update.send().await.map_err(code).err(),
+    ];
+    assert_eq!(errors, [(); 3].map(|()| Some("ValidationException".to_owned())));
 }

@@ -66,6 +66,15 @@ impl Table {
         self.key_names().filter_map(|name| self.key_text(name, attributes))
     }
 
+    /// Whether `key` is certainly valid here: the key attributes alone, as strings of a modest length.
+    pub(super) fn has_plain_key(&self, key: &Item) -> bool {
+        let is_plain = |name: &String| match key.get(name) {
+            Some(AttributeValue::S(text)) => self.key_types[name] == "S" && (1..=1024).contains(&text.len()),
+            _ => false,
+        };
+        key.len() == self.key_names().count() && self.key_names().all(is_plain)
+    }
+
     fn key_names(&self) -> impl Iterator<Item = &String> {
         [&self.hash_key].into_iter().chain(&self.range_key)
     }

@@ -6,6 +6,7 @@ use dynoxide::actions::create_table::CreateTableRequest;
 use serde_json::Value;
 
 use super::WireEngine;
+use super::shortcut::Shortcuts;
 use crate::Moment;
 use crate::dynamodb::wire::{Reply, decode};
 use crate::engine::Engine;
@@ -33,7 +34,11 @@ impl WireEngine {
         let Some(mut reply) = self.store.call(operation, body)? else { return Ok(None) };
         let name = reply["TableDescription"]["TableName"].as_str().unwrap_or_default().to_owned();
         match operation {
-            "CreateTable" => self.catalog.add(&name, &reply["TableDescription"]),
+            "CreateTable" => {
+                self.catalog.add(&name, &reply["TableDescription"]);
+                // What was valid on a table of this name may not be on the new one.
+                self.shortcuts = Shortcuts::default();
+            }
             "DeleteTable" => {
                 self.catalog.remove(&name);
                 self.ledger.forget(|record| *record.table == *name);

@@ -3,8 +3,10 @@
 
 mod catalog;
 mod housekeeping;
+mod plan;
 mod reads;
 mod record;
+mod shortcut;
 mod store;
 mod writes;
 
@@ -16,6 +18,7 @@ use serde_json::Value;
 
 use self::catalog::{Catalog, Target};
 use self::record::Record;
+use self::shortcut::Shortcuts;
 use self::store::Store;
 use self::writes::Tokens;
 use super::ledger::Ledger;
@@ -28,6 +31,7 @@ pub(super) struct WireEngine {
     store: Store,
     catalog: Catalog,
     ledger: Ledger<Arc<Record>>,
+    shortcuts: Shortcuts,
     tokens: Tokens,
     /// Whether a fault has spoilt an item since the restart. It spares a query the search for one.
     any_spoilt: bool,
@@ -48,6 +52,7 @@ impl WireEngine {
             store: Store::new(),
             catalog: Catalog::default(),
             ledger: Ledger::new(),
+            shortcuts: Shortcuts::default(),
             tokens: Tokens::default(),
             any_spoilt: false,
         }
@@ -116,10 +121,12 @@ impl WireEngine {
         }
         tally.met_malformed =
             targets.iter().filter_map(|target| self.held(target)).any(|record| record.is_spoilt());
-        if let Some(cause) = &request.outline.unreadable {
-            // dynoxide words the cause as DynamoDB would.
-            Store::check_decodes(request)?;
-            return Err(DynoxideError::SerializationException(cause.clone()));
+        match &request.outline.unreadable {
+            Some(DynoxideError::ValidationException(cause)) => {
+                return Err(DynoxideError::ValidationException(cause.clone()));
+            }
+            Some(error) => return Err(DynoxideError::SerializationException(error.to_string())),
+            None => {}
         }
         if request.operation.starts_with("Batch") && has_duplicates(&targets) {
             return Err(DynoxideError::ValidationException(

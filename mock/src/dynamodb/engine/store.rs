@@ -3,7 +3,10 @@
 //! They go to its storage and actions rather than its `Database`, which could empty a table only an item
 //! at a time, and times transaction tokens on the real clock.
 
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use dynoxide::actions::vector_lifecycle::VectorIndexLifecycle;
@@ -25,6 +28,9 @@ use crate::dynamodb::wire::{ItemRequest, decode};
 pub(super) struct Store {
     storage: Storage,
     lifecycle: VectorIndexLifecycle,
+    /// Whether dynoxide has been asked anything since it was last emptied.
+    used: Cell<bool>,
+    unsaved: RefCell<BTreeMap<Arc<str>, Arc<Record>>>,
 }
 
 /// On SQLite, dynoxide's futures never wait.
@@ -43,18 +49,35 @@ fn answer<T: Serialize>(action: impl Future<Output = Result<T>>) -> Result<Value
     to_json(finish(action)?)
 }
 
+fn put(storage: &Storage, record: &Record) -> Result<()> {
+    let (table_name, item) = (record.table.to_string(), record.item.clone());
+    finish(put_item::execute(storage, put_item::PutItemRequest { table_name, item, ..Default::default() }))
+        .map(drop)
+}
+
 impl Store {
     pub(super) fn new() -> Self {
         let storage = Storage::memory().expect("SQLite opens a database in memory");
         Self {
             storage: storage.with_clock(ManualClock::new(0).arc()),
             lifecycle: VectorIndexLifecycle::new(),
+            used: Cell::new(false),
+            unsaved: RefCell::default(),
         }
+    }
+
+    /// The storage, brought up to date.
+    fn storage(&self) -> &Storage {
+        self.used.set(true);
+        for record in self.unsaved.take().into_values() {
+            put(&self.storage, &record).expect("the shortcut makes only valid items");
+        }
+        &self.storage
     }
 
     /// Runs a request just as it came. `None` for an operation that the mock lacks.
     pub(super) fn call(&self, operation: &str, body: &[u8]) -> Result<Option<Value>> {
-        let Self { storage, lifecycle } = self;
+        let (storage, lifecycle) = (self.storage(), &self.lifecycle);
         match operation {
             "GetItem" => answer(get_item::execute(storage, decode(body)?)),
             "PutItem" => answer(put_item::execute(storage, decode(body)?)),
@@ -74,27 +97,11 @@ impl Store {
         .map(Some)
     }
 
-    pub(super) fn check_decodes(request: &ItemRequest) -> Result<()> {
-        let body = &request.body;
-        match request.operation {
-            "GetItem" => decode::<get_item::GetItemRequest>(body).map(drop),
-            "PutItem" => decode::<put_item::PutItemRequest>(body).map(drop),
-            "UpdateItem" => decode::<update_item::UpdateItemRequest>(body).map(drop),
-            "DeleteItem" => decode::<delete_item::DeleteItemRequest>(body).map(drop),
-            "Query" => decode::<query::QueryRequest>(body).map(drop),
-            "Scan" => decode::<scan::ScanRequest>(body).map(drop),
-            "BatchGetItem" => decode::<batch_get_item::BatchGetItemRequest>(body).map(drop),
-            "BatchWriteItem" => decode::<batch_write_item::BatchWriteItemRequest>(body).map(drop),
-            "TransactGetItems" => decode::<transact_get_items::TransactGetItemsRequest>(body).map(drop),
-            _ => decode::<transact_write_items::TransactWriteItemsRequest>(body).map(drop),
-        }
-    }
-
     pub(super) fn update(
         &self,
         request: update_item::UpdateItemRequest,
     ) -> Result<update_item::UpdateItemResponse> {
-        finish(update_item::execute(&self.storage, request))
+        finish(update_item::execute(self.storage(), request))
     }
 
     /// Runs a query or a scan, and gives the capacity units that it used too.
@@ -108,11 +115,11 @@ impl Store {
         let mut reply = if request.operation == "Query" {
             let mut request: query::QueryRequest = decode(&request.body)?;
             ask_for_capacity(&mut request.return_consumed_capacity);
-            answer(query::execute(&self.storage, request))?
+            answer(query::execute(self.storage(), request))?
         } else {
             let mut request: scan::ScanRequest = decode(&request.body)?;
             ask_for_capacity(&mut request.return_consumed_capacity);
-            answer(scan::execute(&self.storage, request))?
+            answer(scan::execute(self.storage(), request))?
         };
         let units = reply["ConsumedCapacity"]["CapacityUnits"].as_f64().unwrap_or(0.0);
         if !asked && let Some(members) = reply.as_object_mut() {
@@ -123,13 +130,21 @@ impl Store {
 
     pub(super) fn get(&self, table: &str, key: Item) -> Result<Option<Item>> {
         let request = get_item::GetItemRequest { table_name: table.to_owned(), key, ..Default::default() };
-        Ok(finish(get_item::execute(&self.storage, request))?.item)
+        Ok(finish(get_item::execute(self.storage(), request))?.item)
     }
 
     pub(super) fn put(&self, record: &Record) -> Result<()> {
-        let (table_name, item) = (record.table.to_string(), record.item.clone());
-        let request = put_item::PutItemRequest { table_name, item, ..Default::default() };
-        finish(put_item::execute(&self.storage, request)).map(drop)
+        put(self.storage(), record)
+    }
+
+    /// Takes a valid item that dynoxide is to be given before it is next asked anything.
+    pub(super) fn put_later(&mut self, entry: Arc<str>, record: Arc<Record>) {
+        self.unsaved.get_mut().insert(entry, record);
+    }
+
+    #[cfg(test)]
+    pub(super) fn has_unsaved(&self) -> bool {
+        !self.unsaved.borrow().is_empty()
     }
 
     /// Deletes an item that the store gave out earlier.
@@ -137,11 +152,15 @@ impl Store {
         let Some(table) = catalog.get(&record.table) else { return };
         let (table_name, key) = (record.table.to_string(), table.key_of(&record.item));
         let request = delete_item::DeleteItemRequest { table_name, key, ..Default::default() };
-        finish(delete_item::execute(&self.storage, request)).expect("a stored item's key is valid");
+        finish(delete_item::execute(self.storage(), request)).expect("a stored item's key is valid");
     }
 
     /// Empties every table. `records` are all the items held.
     pub(super) fn empty<'a>(&self, catalog: &Catalog, records: impl Iterator<Item = &'a Record>) {
+        self.unsaved.take();
+        if !self.used.take() {
+            return;
+        }
         for (name, _) in catalog.iter().filter(|(_, table)| table.written && !table.has_indexes) {
             // A table's name was validated when it was created, so it holds no quote.
             let emptied = self.storage.conn().execute_batch(&format!("DELETE FROM \"{name}\""));
@@ -155,9 +174,9 @@ impl Store {
     /// Drops a table that exists, protected or not.
     pub(super) fn drop_table(&self, name: &str) {
         let request = delete_table::DeleteTableRequest { table_name: name.to_owned() };
-        self.storage
+        self.storage()
             .update_deletion_protection(name, false)
-            .and_then(|()| finish(delete_table::execute(&self.storage, request, &self.lifecycle)))
+            .and_then(|()| finish(delete_table::execute(self.storage(), request, &self.lifecycle)))
             .expect("a table in the catalog exists");
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::catalog::Target;
 use super::record::Record;
+use super::shortcut::PlainUpdate;
 use super::store::to_json;
 use super::{Tally, WireEngine};
 use crate::dynamodb::units;
@@ -17,7 +18,7 @@ use crate::dynamodb::wire::{ItemRequest, decode};
 use crate::{Access, Moment};
 
 pub(super) const CONDITION_FAILED_CODE: &str = "ConditionalCheckFailed";
-const CONDITION_FAILED_MESSAGE: &str = "The conditional request failed";
+pub(super) const CONDITION_FAILED_MESSAGE: &str = "The conditional request failed";
 const TRANSACTION: &str = "TransactWriteItems";
 const TOKEN_LIFE_MS: u64 = 600_000;
 
@@ -73,11 +74,19 @@ impl WireEngine {
             }
             return Ok(json!({}));
         }
-        let (reply, mut updated) = if request.operation == "UpdateItem" {
-            self.update(request, targets.first())?
-        } else {
-            (self.store.call(request.operation, &request.body)?.unwrap_or_default(), None)
+        let is_update = request.operation == "UpdateItem";
+        let plain: Option<PlainUpdate> =
+            is_update.then(|| serde_json::from_slice(&request.body).ok()).flatten();
+        let shortcut = plain.as_ref().and_then(|plain| self.take_shortcut(plain, targets.first()?));
+        let store_is_behind = shortcut.is_some();
+        let (reply, mut updated) = match shortcut {
+            Some(result) => result.map(|(reply, item)| (reply, Some(item)))?,
+            None if is_update => self.update(request, targets.first())?,
+            None => (self.store.call(request.operation, &request.body)?.unwrap_or_default(), None),
         };
+        if let Some(plain) = plain.filter(|_| !store_is_behind) {
+            self.shortcuts.learn(&plain);
+        }
         if let Some(token) = &request.outline.token {
             self.tokens.remember(token, actions(request)?, now);
         }
@@ -93,8 +102,19 @@ impl WireEngine {
             tally.half_units +=
                 factor * units::write(bytes(self, target), after.as_ref().map_or(0, Record::bytes));
             tally.changes.extend(self.record(target, after, now));
+            if store_is_behind
+                && let Some((entry, record)) = target.entry.clone().zip(self.held(target).cloned())
+            {
+                self.store.put_later(entry, record);
+            }
         }
         Ok(reply)
+    }
+
+    fn take_shortcut(&self, update: &PlainUpdate, target: &Target) -> Option<Result<(Value, Item)>> {
+        let table = self.catalog.get(&target.table).filter(|table| !table.has_indexes)?;
+        let key = target.part.key_attributes("UpdateItem").filter(|key| table.has_plain_key(key))?;
+        self.shortcuts.run(update, key, self.held(target).map(|record| &record.item))
     }
 
     fn read_back(&self, request: &ItemRequest, target: &Target) -> Result<Option<Item>> {
