@@ -1,1 +1,71 @@
 //! Finds the bugs in a rate limiter before traffic does.
+//!
+//! ratetwin drives a store and a never-evicting twin through the same generated clocks, keys and
+//! faults, and shrinks any disagreement to a few steps that can be read and replayed.
+//!
+//! Describe a store as a [`Subject`]. Then [`conformance!`] makes tests of it, a [`Campaign`] checks it
+//! from your own code, [`fuzz`] is the body of a fuzz target, and a [`Checker`] serves proptest.
+//!
+//! The features `dynamodb` and `redis` let a subject run on a backend that the harness supplies, under
+//! the scenario's clock and faults. `html` and `junit` add those reports, and `schema` the JSON Schema.
+
+mod adapter;
+mod campaign;
+mod checker;
+mod error;
+mod fuzz;
+mod generate;
+mod history;
+mod judge;
+mod kit;
+mod profile;
+mod reach;
+mod reply;
+mod report;
+mod rule;
+mod run;
+mod scenario;
+mod shrink;
+mod strategy;
+mod subject;
+mod text;
+mod traits;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use campaign::{Campaign, Progress, Saved, Shard};
+pub use checker::Checker;
+pub use error::Error;
+pub use fuzz::fuzz;
+pub use generate::Focus;
+#[doc(hidden)]
+pub use kit::run_conformance_test as __run_conformance_test;
+pub use profile::Profile;
+pub use ratetwin_limiter::{Clock, ManualClock, Policy, Window};
+pub use ratetwin_reference::{Anchor, Boundary, Charges};
+pub use reach::Reached;
+pub use reply::{Numeric, Reply};
+pub use report::{Failure, Report, Skip, SubjectReport, Verdict};
+pub use rule::Rule;
+pub use scenario::Scenario;
+pub use strategy::{ScenarioTree, Scenarios};
+pub use subject::{Async, Blocking, Call, Setup, Subject, SubjectBuilder};
+pub use traits::Ability;
+
+/// The folder in which failures are saved when no other is named.
+pub const FAILURES_FOLDER: &str = "ratetwin-failures";
+
+/// A subject's panic can poison a lock, and what the lock guards is still wanted for the report.
+#[inline]
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Scrambles a number, one to one, with SplitMix64's constants. Saved floods depend on it never changing.
+#[inline]
+fn mix(number: u64) -> u64 {
+    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let number = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    number ^ number >> 31
+}

@@ -1,0 +1,139 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use ratetwin::{Rule, Shard};
+
+const EXAMPLES: &str = "\
+Examples:
+  ratetwin check                          check the production limiters
+  ratetwin check zoo:late-boundary        see a failure
+  ratetwin check -- python3 adapter.py    check a store in any language
+  ratetwin replay ratetwin-failures       run saved scenarios again
+  ratetwin mock --faults faults.json      serve DynamoDB with faults
+
+Exit status: 0 pass, 1 fail, 2 inconclusive or bad usage.";
+
+const CHECK_EXAMPLES: &str = "\
+Examples:
+  ratetwin check dynamodb-limiter --time 10m --jobs
+  ratetwin check --seed 7 --cases 100000 --shard 2/4 --junit report.xml
+  ratetwin check --keep-going --save failures -- node adapter.mjs";
+
+const REPLAY_EXAMPLES: &str = "\
+Examples:
+  ratetwin replay corpus
+  ratetwin replay failures/one.json --subject zoo:late-boundary
+  ratetwin replay failures -- python3 adapter.py";
+
+/// Finds the bugs in a rate limiter before traffic does.
+#[derive(Parser)]
+#[command(name = "ratetwin", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Check subjects against the twin on generated cases
+    #[command(after_help = CHECK_EXAMPLES)]
+    Check(Check),
+    /// Run saved scenarios or fuzzer inputs again
+    #[command(after_help = REPLAY_EXAMPLES)]
+    Replay(Replay),
+    /// Serve the DynamoDB mock on loopback, and print its URL
+    Mock(Mock),
+    /// List the built-in subjects and the rules
+    List,
+    /// Print the JSON Schema of scenario files
+    Schema,
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// Built-in subjects (see `list`); with none, every production one that needs no server
+    #[arg(value_name = "SUBJECT", conflicts_with = "command")]
+    pub(crate) subjects: Vec<String>,
+    /// How many cases each subject gets [default: about ten seconds' worth at most]
+    #[arg(long, value_name = "N")]
+    pub(crate) cases: Option<u64>,
+    /// How long to search on each subject, such as 30s or 10m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(crate) time: Option<Duration>,
+    /// Run only this machine's share of the cases, from 1/N to N/N
+    #[arg(long, value_name = "I/N")]
+    pub(crate) shard: Option<Shard>,
+    /// Try every interleaving of three calls from two clients, with up to two faults
+    #[arg(long, conflicts_with = "cases")]
+    pub(crate) exhaustive: bool,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Args)]
+pub(crate) struct Replay {
+    /// Scenario files, libFuzzer artifacts, or folders of them
+    #[arg(value_name = "PATH", required = true)]
+    pub(crate) paths: Vec<PathBuf>,
+    /// A built-in subject [default: every production one that fits]
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    pub(crate) subject: Vec<String>,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    /// The same seed gives the same cases [default: random, and printed]
+    #[arg(long, value_name = "N")]
+    pub(crate) seed: Option<u64>,
+    /// Spend the whole budget, and report one failure for each broken rule
+    #[arg(long)]
+    pub(crate) keep_going: bool,
+    /// How many threads; without a number, or with 0, one for each core
+    #[arg(long, value_name = "N", num_args = 0..=1, default_value_t = 1, default_missing_value = "0")]
+    #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
+    pub(crate) jobs: u16,
+    /// How long one call may take before it is a hang
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
+    pub(crate) timeout: Duration,
+    /// Leave out a rule whose failure is known; may be repeated
+    #[arg(long, value_name = "RULE")]
+    pub(crate) ignore: Vec<Rule>,
+    /// Save shrunk scenarios here, after replaying those already here [default: save in
+    /// ratetwin-failures, and replay nothing]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) save: Option<PathBuf>,
+    /// Write a JSON report; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub(crate) json: Option<PathBuf>,
+    /// An adapter for a store in any language
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Mock {
+    /// The port on 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) port: u16,
+    /// A JSON file of tables, settings and faults
+    #[arg(long, value_name = "FILE")]
+    pub(crate) faults: Option<PathBuf>,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(text) {
+        Ok(duration) if !duration.is_zero() => Ok(duration),
+        _ => Err("expected a time above zero with its unit, such as 500ms, 30s or 10m".into()),
+    }
+}

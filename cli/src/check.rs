@@ -1,0 +1,113 @@
+//! `check` and `replay`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ratetwin::{Campaign, FAILURES_FOLDER, Report, Saved, Subject, SubjectReport, Verdict};
+use ratetwin_subjects::{BuiltIn, Kind};
+
+use crate::arguments::{Check, Common, Replay};
+use crate::output::Output;
+
+pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
+    let subjects = subjects(&arguments.subjects, &arguments.common)?;
+    let (mut campaign, stop) = campaign(&arguments.common)?;
+    campaign = arguments.cases.into_iter().fold(campaign, Campaign::cases);
+    campaign = arguments.time.into_iter().fold(campaign, Campaign::time);
+    campaign = arguments.shard.into_iter().fold(campaign, Campaign::shard);
+    campaign =
+        arguments.common.save.iter().fold(campaign, Campaign::replay_first).exhaustive(arguments.exhaustive);
+
+    let output = Output::prepare(&arguments.common)?;
+    let until_stopped =
+        subjects.iter().enumerate().take_while(|&(nth, _)| nth == 0 || !stop.load(Ordering::Relaxed));
+    let reports =
+        until_stopped.map(|(_, subject)| campaign.check(subject)).inspect(|report| output.show(report));
+    output.finish(&Report::new(reports))
+}
+
+pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
+    let subjects = subjects(&arguments.subject, &arguments.common)?;
+    let mut saved = Vec::new();
+    for path in &arguments.paths {
+        let found = Saved::load(path).map_err(|error| error.to_string())?;
+        if found.is_empty() {
+            return Err(format!("{} holds no scenario files", path.display()));
+        }
+        saved.extend(found);
+    }
+    let (campaign, stop) = campaign(&arguments.common)?;
+
+    let output = Output::prepare(&arguments.common)?;
+    let until_stopped = subjects.iter().take_while(|_| !stop.load(Ordering::Relaxed));
+    let mut reports: Vec<SubjectReport> =
+        until_stopped.map(|subject| campaign.replay(subject, &saved)).collect();
+    // Of subjects that nobody named, only those that something fits are of interest.
+    let fits_some = |report: &SubjectReport| report.unfit().len() < saved.len();
+    if arguments.subject.is_empty() && reports.iter().any(fits_some) {
+        reports.retain(fits_some);
+    }
+    reports.iter().for_each(|report| output.show(report));
+    output.finish(&Report::new(reports))
+}
+
+fn subjects(names: &[String], common: &Common) -> Result<Vec<Subject>, String> {
+    if !common.command.is_empty() {
+        return Ok(vec![Subject::command(&common.command)]);
+    }
+    if std::env::args_os().next_back().is_some_and(|last| last == "--") {
+        return Err("`--` must be followed by the adapter's command".into());
+    }
+    if names.is_empty() {
+        return Ok(BuiltIn::all()
+            .filter(|built_in| built_in.kind() == Kind::Production)
+            .map(|built_in| built_in.subject())
+            .collect());
+    }
+    names
+        .iter()
+        .map(|name| {
+            BuiltIn::named(name).map(|built_in| built_in.subject()).ok_or_else(|| unknown_subject(name))
+        })
+        .collect()
+}
+
+fn unknown_subject(name: &str) -> String {
+    let similarity = |known: &&str| {
+        (strsim::jaro(name, known.trim_start_matches("zoo:")).max(strsim::jaro(name, known)) * 100.0) as u8
+    };
+    let nearest = BuiltIn::all()
+        .map(|built_in| built_in.name())
+        .filter(|known| similarity(known) > 80)
+        .max_by_key(similarity);
+    let suggestion = nearest.map_or_else(String::new, |nearest| format!(" (did you mean {nearest}?)"));
+    format!(
+        "unknown subject {name:?}{suggestion}; `ratetwin list` names them all, and an adapter's command goes after `--`"
+    )
+}
+
+/// The campaign that the options describe, and the flag that Ctrl-C sets to end it.
+fn campaign(common: &Common) -> Result<(Campaign, Arc<AtomicBool>), String> {
+    let stop = Arc::new(AtomicBool::new(false));
+    let flag = Arc::clone(&stop);
+    let on_signal = move || {
+        if flag.swap(true, Ordering::Relaxed) {
+            std::process::exit(crate::INCONCLUSIVE.into());
+        }
+    };
+    ctrlc::set_handler(on_signal).map_err(|error| format!("cannot handle Ctrl-C: {error}"))?;
+
+    let campaign = Campaign::new()
+        .keep_going(common.keep_going)
+        .jobs(common.jobs.into())
+        .timeout(common.timeout)
+        .save_in(common.save.clone().unwrap_or_else(|| FAILURES_FOLDER.into()))
+        .program(
+            std::env::args_os()
+                .next()
+                .map_or_else(|| "ratetwin".into(), |program| program.to_string_lossy().into_owned()),
+        )
+        .stop_on(Arc::clone(&stop));
+    let campaign = common.ignore.iter().copied().fold(campaign, Campaign::ignore);
+    Ok((common.seed.into_iter().fold(campaign, Campaign::seed), stop))
+}

@@ -1,0 +1,105 @@
+//! What an adapter says of itself in its reply to `hello`.
+
+use ratetwin_reference::{Anchor, Boundary, Charges};
+use serde_json::{Map, Value};
+
+use super::wire::{PROTOCOL, not_json, quote};
+use crate::text::excerpt;
+use crate::traits::{Backend, Driver, Traits};
+use crate::{Ability, Profile};
+
+pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
+    let greeting: Map<String, Value> = serde_json::from_slice(line).map_err(|_| not_json("hello", line))?;
+    let field = |name: &str| greeting.get(name).filter(|value| !value.is_null());
+    if let Some(error) = field("error") {
+        return Err(format!(
+            "the adapter answered `hello` with the error {}",
+            excerpt(&error.to_string(), 400)
+        ));
+    }
+    match field("protocol").and_then(Value::as_f64) {
+        Some(version) if version == f64::from(PROTOCOL) => {}
+        Some(version) => {
+            return Err(format!(
+                "the adapter speaks protocol {version}, and this ratetwin speaks protocol {PROTOCOL}; \
+                 upgrade ratetwin, or have the adapter answer with \"protocol\":{PROTOCOL}"
+            ));
+        }
+        None => {
+            return Err(format!(
+                "the reply to `hello` must be like {{\"protocol\":1,\"name\":\"my-store\"}}, and it was {}; \
+                 if that is a log line, write it to standard error",
+                quote(line)
+            ));
+        }
+    }
+
+    let name = field("name").and_then(Value::as_str).filter(|name| !name.is_empty()).unwrap_or(fallback_name);
+    let mut traits = Traits::new(name.chars().take(200).collect::<String>(), Driver::Adapter);
+    if let Some(can) = field("can") {
+        let names = can.as_array().ok_or("`can` must be a list of abilities, such as [\"peek\"]")?;
+        let offered = Ability::ALL.iter().filter(|ability| names.iter().any(|name| name == ability.name()));
+        offered.for_each(|&ability| traits.offer(ability));
+    }
+    if let Some(profile) = field("profile") {
+        let fields =
+            profile.as_object().ok_or("`profile` must be an object, such as {\"anchor\":\"first-hit\"}")?;
+        for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+            declare(&mut traits, name, value).map_err(|expected| {
+                format!(
+                    "the profile's `{name}` is {}, and must be {expected}",
+                    excerpt(&value.to_string(), 80)
+                )
+            })?;
+        }
+    }
+    Ok(traits)
+}
+
+/// Applies one profile field, or says what its value should be. Unknown fields are ignored.
+fn declare(traits: &mut Traits, name: &str, value: &Value) -> Result<(), String> {
+    let number = || {
+        let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        value.as_u64().or(whole.map(|number| number as u64)).ok_or("a whole number, 0 or more")
+    };
+    let flag = || value.as_bool().ok_or("true or false");
+    let profile: Profile = traits.profile;
+    traits.profile = match name {
+        "anchor" => profile.anchor(either(value, ("epoch", Anchor::Epoch), ("first-hit", Anchor::FirstHit))?),
+        "boundary" => profile.boundary(either(value, ("new", Boundary::New), ("old", Boundary::Old))?),
+        "charges" => profile.charges(either(value, ("all", Charges::All), ("admitted", Charges::Admitted))?),
+        "reset_slack_ms" => profile.reset_slack_ms(number()?),
+        "window_min_ms" => profile.window_min_ms(number()?),
+        "window_max_ms" => profile.window_max_ms(number()?),
+        "window_step_ms" => profile.window_step_ms(number()?),
+        "key_max_bytes" => profile.key_max_bytes(number()?),
+        "capacity" => profile.capacity(number()?),
+        "retain_ms" => profile.retain_ms(number()?),
+        "expiry_max_windows" => {
+            let windows = value.as_f64().filter(|windows| *windows >= 0.0).ok_or("a number, 0 or more")?;
+            profile.expiry_max_windows(windows.ceil() as u64)
+        }
+        "backward" => profile.backward(flag()?),
+        "skew_ms" => profile.skew_ms(number()?),
+        "late_ms" => profile.late_ms(number()?),
+        "flood_aware" => profile.flood_aware(flag()?),
+        "hardened" => profile.hardened(flag()?),
+        "deadline_ms" => profile.deadline_ms(number()?),
+        "cost_max" => profile.cost_max(number()?),
+        "real_clock" => profile.real_clock(flag()?),
+        "backend" => {
+            traits.backend = Some(either(value, ("dynamodb", Backend::DynamoDb), ("redis", Backend::Redis))?);
+            profile
+        }
+        _ => profile,
+    };
+    Ok(())
+}
+
+fn either<T>(value: &Value, one: (&str, T), other: (&str, T)) -> Result<T, String> {
+    match value.as_str() {
+        Some(name) if name == one.0 => Ok(one.1),
+        Some(name) if name == other.0 => Ok(other.1),
+        _ => Err(format!("{:?} or {:?}", one.0, other.0)),
+    }
+}

@@ -1,0 +1,294 @@
+//! One campaign on one subject, from connecting to the report.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::investigate::{Conclusion, Investigation};
+use super::search::{Ending, Finding, Search, Tally};
+use super::source::Source;
+use super::world::World;
+use super::{Campaign, Progress, Saved, hints};
+use crate::generate::Generator;
+use crate::report::{Failure, Mode, Skip, SubjectReport};
+use crate::rule::Rules;
+use crate::run::{Crew, DEFAULT_TIMEOUT};
+use crate::scenario::Scenario;
+use crate::text::counted;
+use crate::traits::Traits;
+use crate::{Ability, Rule, Subject};
+
+pub(super) struct Conduct<'a> {
+    campaign: &'a Campaign,
+    subject: Subject,
+    traits: Traits,
+    crew: Arc<Crew>,
+    began: Instant,
+    tally: Tally,
+    /// The ignored rules, and those already reported.
+    muted: Rules,
+    report: SubjectReport,
+}
+
+pub(super) fn conduct<'a>(
+    campaign: &'a Campaign,
+    subject: Subject,
+    work: impl FnOnce(&mut Conduct<'a>),
+) -> SubjectReport {
+    let (began, mut report) = (Instant::now(), SubjectReport::empty(subject.name(), campaign.seed));
+    let session = match subject.connect(&campaign.patience) {
+        Ok(session) => session,
+        Err(error) => {
+            report.problems.push(error.to_string());
+            return report;
+        }
+    };
+    let traits = session.traits().clone();
+    report.name.clone_from(&traits.name);
+    let crew = Crew::new(subject.clone(), campaign.patience.clone(), session);
+    let mut conduct = Conduct {
+        campaign,
+        subject,
+        traits,
+        crew,
+        began,
+        tally: Tally::default(),
+        muted: campaign.ignored,
+        report,
+    };
+    if conduct.traits.can(Ability::Policy) || conduct.traits.profile.nearest_window(1).is_some() {
+        work(&mut conduct);
+    } else {
+        conduct.report.problems.push(
+            "its profile allows no window length: see `window_min_ms`, `window_max_ms` and `window_step_ms`"
+                .into(),
+        );
+    }
+    conduct.finish()
+}
+
+impl Conduct<'_> {
+    pub(super) fn check(&mut self) {
+        let campaign = self.campaign;
+        match campaign.replay_from.as_deref().filter(|folder| folder.exists()).map(Saved::load) {
+            Some(Err(error)) => return self.report.problems.push(error.to_string()),
+            Some(Ok(saved)) if !self.run_saved(&saved) => return,
+            _ => {}
+        }
+        let (seed, shard) = (campaign.seed, campaign.shard);
+        let source = if campaign.exhaustive {
+            self.report.mode = Mode::Exhaustive;
+            Source::World(World::new(&self.traits), shard)
+        } else {
+            let default_cases = self.traits.cases().div_ceil(if campaign.focus.is_some() { 4 } else { 1 });
+            let cases =
+                campaign.cases.unwrap_or(if campaign.time.is_some() { u64::MAX } else { default_cases });
+            Source::Generated {
+                generator: Generator::new(self.traits.clone(), campaign.focus),
+                seed,
+                shard,
+                cases,
+            }
+        };
+        self.search(source, &[]);
+    }
+
+    pub(super) fn replay(&mut self, saved: &[Saved]) {
+        self.report.mode = Mode::Replay;
+        self.run_saved(saved);
+    }
+
+    /// False if the campaign is over.
+    fn run_saved(&mut self, saved: &[Saved]) -> bool {
+        let (mut scenarios, mut fitting) = (Vec::new(), Vec::new());
+        for saved in saved {
+            let scenario = saved.for_subject(&self.traits);
+            match scenario.fits(&self.traits) {
+                Ok(()) => {
+                    scenarios.push(scenario);
+                    fitting.push(saved);
+                }
+                Err(why) => {
+                    let name =
+                        saved.path().map_or_else(|| "a scenario".into(), |path| path.display().to_string());
+                    self.report.unfit.push(Skip::new(name, why));
+                }
+            }
+        }
+        let goes_on = self.search(Source::Listed(scenarios), &fitting);
+        self.report.replayed = self.tally.cases;
+        goes_on
+    }
+
+    fn tell(&self, progress: Progress<'_>) {
+        self.campaign.listener.iter().for_each(|listener| listener(progress));
+    }
+
+    /// Runs a source to its end, or to the first failure unless more are wanted. False if the campaign is over.
+    fn search(&mut self, source: Source, saved: &[&Saved]) -> bool {
+        let (campaign, source, mut first_unit) = (self.campaign, Arc::new(source), 0);
+        let is_listed = matches!(*source, Source::Listed(_));
+        let deadline = campaign.time.filter(|_| !is_listed).and_then(|time| Instant::now().checked_add(time));
+        while first_unit < source.units() {
+            let (traits, muted, jobs) = (self.traits.clone(), self.muted, campaign.jobs);
+            let search = Search { source: Arc::clone(&source), first_unit, traits, muted, deadline, jobs };
+            let (tally, ending) = search.run(&self.crew, &mut |tally, units| {
+                let elapsed = self.began.elapsed();
+                let by_time = campaign.time.map_or(0.0, |time| elapsed.div_duration_f64(time));
+                let spent = (units as f64 / source.units() as f64).max(by_time).min(1.0);
+                let (cases, calls) = (self.tally.cases + tally.cases, self.tally.calls + tally.calls);
+                self.tell(Progress::Searching { subject: &self.traits.name, cases, calls, elapsed, spent });
+            });
+            self.tally.add(&tally);
+            match ending {
+                None => break,
+                Some(Ending::Unusable(cause)) => self.report.problems.push(cause),
+                Some(Ending::CutShort) if campaign.exhaustive => {
+                    self.report.problems.push("the exhaustive search was cut short".into())
+                }
+                Some(Ending::CutShort) => {}
+                Some(Ending::Found(unit, finding)) => {
+                    self.examine(*finding, saved.get(unit as usize).copied());
+                    // A part of the small world is begun again, since it holds more than the one history.
+                    first_unit = unit + u64::from(!matches!(*source, Source::World(..)));
+                    if campaign.keep_going || self.report.mode == Mode::Replay {
+                        continue;
+                    }
+                }
+            }
+            return false;
+        }
+        true
+    }
+
+    /// Shrinks a failure, unless it is a scenario file being replayed, and adds it to the report.
+    fn examine(&mut self, finding: Finding, saved: Option<&Saved>) {
+        let (campaign, subject) = (self.campaign, &self.traits.name);
+        let is_replay = self.report.mode == Mode::Replay;
+        let shrinks = !is_replay || saved.is_some_and(|saved| saved.scenario().is_none());
+        let (found_calls, cases) = (finding.run.scenario.calls(), self.tally.cases);
+        if shrinks {
+            self.tell(Progress::Found { subject, rule: finding.violation.rule, cases, calls: found_calls });
+        }
+        let investigation = Investigation {
+            traits: self.traits.clone(),
+            muted: self.muted,
+            timeout: campaign.patience.timeout,
+            shrinks,
+        };
+        let (Conclusion { finding, is_flaky }, supervised) =
+            investigation.run(&self.crew, finding, &mut |calls, tries| {
+                self.tell(Progress::Shrinking { subject, calls, tries })
+            });
+        self.report.problems.extend(supervised.err());
+
+        let wants_hint = campaign.hints && !is_replay && !is_flaky && self.report.failures.is_empty();
+        let hint = wants_hint
+            .then(|| hints::find(&self.crew, &finding, &self.traits, campaign.ignored, campaign.seed))
+            .flatten();
+        let Finding { run, violation } = finding;
+        let unchanged = saved.filter(|saved| saved.scenario() == Some(&run.scenario));
+        let scenario = match unchanged {
+            Some(_) => Scenario::clone(&run.scenario),
+            None => Scenario {
+                note: None,
+                subject: Some(subject.clone()),
+                rule: Some(violation.rule.name().into()),
+                ..Scenario::clone(&run.scenario)
+            },
+        };
+        let file = self.file_for(&scenario, unchanged.and_then(Saved::path));
+        let replay = file.as_deref().and_then(|file| self.replay_command(file));
+        if !is_replay {
+            self.muted = self.muted.with(violation.rule);
+        }
+        let traits = self.traits.clone();
+        self.report.failures.push(Failure {
+            violation,
+            run,
+            traits,
+            scenario,
+            found_after: cases,
+            found_calls,
+            is_flaky,
+            hint,
+            file,
+            replay,
+        });
+    }
+
+    fn file_for(&mut self, scenario: &Scenario, already_in: Option<&Path>) -> Option<PathBuf> {
+        if already_in.is_some() {
+            return already_in.map(Path::to_owned);
+        }
+        let saved = scenario.save_in(self.campaign.save_in.as_ref()?);
+        saved.map_err(|error| self.report.problems.push(error.to_string())).ok()
+    }
+
+    fn replay_command(&self, file: &Path) -> Option<String> {
+        let (campaign, file) = (self.campaign, file.to_str()?);
+        let file = if file.starts_with('-') { format!("./{file}") } else { file.into() };
+        let mut words = vec![campaign.program.clone(), "replay".into(), file];
+        for rule in Rule::ALL.iter().filter(|&&rule| self.muted.has(rule)) {
+            words.extend(["--ignore".into(), rule.name().replace(' ', "-")]);
+        }
+        if campaign.patience.timeout != DEFAULT_TIMEOUT {
+            words.extend(["--timeout".into(), format!("{}ms", campaign.patience.timeout.as_millis())]);
+        }
+        shlex::try_join(words.iter().chain(self.subject.replay_arguments()?).map(String::as_str)).ok()
+    }
+
+    fn skips(&self) -> Vec<Skip> {
+        let (traits, mut skips) = (&self.traits, Vec::new());
+        for &ability in Ability::ALL.iter().filter(|&&ability| !traits.can(ability)) {
+            let is_moot = traits.can(Ability::Policy)
+                && matches!(ability, Ability::Peek | Ability::Refund | Ability::Cost);
+            skips.push(Skip::new(
+                ability.name(),
+                if is_moot { "it does not apply to a policy" } else { "it is not offered" },
+            ));
+        }
+        if traits.profile.real_clock {
+            skips.push(Skip::new("clock moves", "its clock cannot be controlled"));
+        }
+        for &rule in Rule::ALL {
+            let no_ttl = (rule == Rule::Expiry && self.tally.reached.saw_no_ttl())
+                .then_some("its table has no TTL attribute");
+            let ignored = self.campaign.ignored.has(rule).then_some("it is ignored");
+            skips.extend(
+                ignored.or(traits.why_unchecked(rule)).or(no_ttl).map(|why| Skip::new(rule.name(), why)),
+            );
+        }
+        skips
+    }
+
+    fn finish(mut self) -> SubjectReport {
+        self.crew.dismiss();
+        self.report.skipped = self.skips();
+        let (Tally { cases, calls, reached, digest, undecided }, mut report) = (self.tally, self.report);
+        if undecided > 0 {
+            report.problems.push(format!("the judge ran out of budget on {}", counted(undecided, "case")));
+        }
+        let has_rules = Rule::ALL
+            .iter()
+            .any(|&rule| !self.campaign.ignored.has(rule) && self.traits.why_unchecked(rule).is_none());
+        if report.problems.is_empty() && (cases == 0 || !has_rules) {
+            let why = match has_rules {
+                false => "every rule that applies is ignored",
+                true if report.unfit.is_empty() => "no case ran",
+                true => "no scenario fits this subject",
+            };
+            report.problems.push(format!("nothing was checked: {why}"));
+        }
+        if report.mode == Mode::Search
+            && self.campaign.focus.is_none()
+            && report.failures.is_empty()
+            && cases > 0
+        {
+            report.missed = reached.missed(&self.traits);
+        }
+        (report.cases, report.calls, report.reached, report.digest) = (cases, calls, reached, digest);
+        (report.elapsed, report.interrupted) = (self.began.elapsed(), self.campaign.patience.is_stopped());
+        report
+    }
+}

@@ -1,0 +1,190 @@
+//! Finding a profile under which a failing store would pass, since it may differ on purpose.
+
+use std::sync::Arc;
+
+use super::Shard;
+use super::search::{Finding, Search};
+use super::source::Source;
+use crate::generate::Generator;
+use crate::judge::judge;
+use crate::reply::Outcome;
+use crate::rule::Rules;
+use crate::run::Crew;
+use crate::traits::{Driver, Traits};
+use crate::{Anchor, Boundary, Charges, Profile, Rule};
+
+/// One thing that a store might declare.
+#[derive(Clone, Copy, PartialEq)]
+enum Difference {
+    Anchor(Anchor),
+    Boundary(Boundary),
+    Charges(Charges),
+    RoundedReset,
+    WholeSeconds,
+    LongestWindow(u64),
+    LongestKey(u64),
+    Capacity(u64),
+    ForwardOnly,
+}
+
+impl Difference {
+    fn declare(self, profile: Profile) -> Profile {
+        match self {
+            Self::Anchor(anchor) => profile.anchor(anchor),
+            Self::Boundary(boundary) => profile.boundary(boundary),
+            Self::Charges(charges) => profile.charges(charges),
+            Self::RoundedReset => profile.reset_slack_ms(1_000),
+            Self::WholeSeconds => profile.window_step_ms(1_000),
+            Self::LongestWindow(ms) => profile.window_max_ms(ms),
+            Self::LongestKey(bytes) => profile.key_max_bytes(bytes),
+            Self::Capacity(keys) => profile.capacity(keys),
+            Self::ForwardOnly => profile.backward(false),
+        }
+    }
+
+    /// What it means, the profile's field, and its value in JSON and in Rust.
+    fn words(self) -> (&'static str, &'static str, String, String) {
+        let named =
+            |meaning, field, json: &str, rust: &str| (meaning, field, format!("\"{json}\""), rust.to_owned());
+        let plain =
+            |meaning, field, value: &dyn ToString| (meaning, field, value.to_string(), value.to_string());
+        match self {
+            Self::Anchor(Anchor::Epoch) => {
+                named("windows start on the epoch's grid", "anchor", "epoch", "Anchor::Epoch")
+            }
+            Self::Anchor(_) => {
+                named("windows start at the first hit", "anchor", "first-hit", "Anchor::FirstHit")
+            }
+            Self::Boundary(Boundary::New) => named(
+                "the instant at which a window ends belongs to the next",
+                "boundary",
+                "new",
+                "Boundary::New",
+            ),
+            Self::Boundary(_) => named(
+                "the instant at which a window ends still belongs to it",
+                "boundary",
+                "old",
+                "Boundary::Old",
+            ),
+            Self::Charges(Charges::All) => {
+                named("hits over the limit are counted", "charges", "all", "Charges::All")
+            }
+            Self::Charges(_) => {
+                named("hits over the limit are not counted", "charges", "admitted", "Charges::Admitted")
+            }
+            Self::RoundedReset => plain("`reset_at` is up to a second off", "reset_slack_ms", &1_000),
+            Self::WholeSeconds => plain("windows must be whole seconds", "window_step_ms", &1_000),
+            Self::LongestWindow(ms) => plain("windows must fit a 32-bit timer", "window_max_ms", &ms),
+            Self::LongestKey(bytes) => plain("long keys are refused", "key_max_bytes", &bytes),
+            Self::Capacity(keys) => plain("it holds only so many keys", "capacity", &keys),
+            Self::ForwardOnly => plain("the clock must not step back", "backward", &false),
+        }
+    }
+}
+
+/// The differences that could have a bearing on this failure.
+fn suspects(finding: &Finding, profile: &Profile) -> Vec<Difference> {
+    let (run, record) = (&finding.run, &finding.run.history.records[finding.violation.record]);
+    let key_bytes = run.keys.text(record.key).len() as u64;
+    let failed = matches!(record.outcome, Outcome::Failed { .. });
+    let timer_ms = i32::MAX as u64;
+    let suspects = [
+        (
+            true,
+            Difference::Anchor(if profile.anchor == Anchor::Epoch {
+                Anchor::FirstHit
+            } else {
+                Anchor::Epoch
+            }),
+        ),
+        (
+            true,
+            Difference::Boundary(if profile.boundary == Boundary::New {
+                Boundary::Old
+            } else {
+                Boundary::New
+            }),
+        ),
+        (
+            true,
+            Difference::Charges(if profile.charges == Charges::All {
+                Charges::Admitted
+            } else {
+                Charges::All
+            }),
+        ),
+        (
+            profile.reset_slack_ms < 1_000
+                && record.outcome.answer().is_some_and(|answer| answer.reset_at.is_some()),
+            Difference::RoundedReset,
+        ),
+        (profile.window_step_ms == 1, Difference::WholeSeconds),
+        (run.scenario.window_ms > timer_ms, Difference::LongestWindow(timer_ms)),
+        (failed && key_bytes > 16, Difference::LongestKey(key_bytes.saturating_sub(1))),
+        (run.keys.len() > 16, Difference::Capacity((run.keys.len() as u64).saturating_sub(1))),
+        (record.latest > record.now, Difference::ForwardOnly),
+    ];
+    suspects.into_iter().filter(|&(is_suspect, _)| is_suspect).map(|(_, difference)| difference).collect()
+}
+
+pub(super) fn find(
+    crew: &Arc<Crew>,
+    finding: &Finding,
+    traits: &Traits,
+    ignored: Rules,
+    seed: u64,
+) -> Option<String> {
+    const MOST_DIFFERENCES: u32 = 4;
+    let record = &finding.run.history.records[finding.violation.record];
+    let is_about_answers = matches!(record.outcome, Outcome::Answered(_) | Outcome::Failed { .. });
+    let has_faults = finding.run.scenario.steps.iter().any(|step| step.has_faults() || step.overlap);
+    (is_about_answers && !has_faults && finding.violation.rule != Rule::QuietWhenRemembered).then_some(())?;
+
+    let suspects = suspects(finding, &traits.profile);
+    let mut sets: Vec<u32> =
+        (1..1 << suspects.len()).filter(|set: &u32| set.count_ones() <= MOST_DIFFERENCES).collect();
+    sets.sort_by_key(|set| set.count_ones());
+    let cases = (traits.cases() / 4).clamp(1, 512);
+    sets.into_iter().find_map(|set| {
+        let chosen = || {
+            suspects
+                .iter()
+                .enumerate()
+                .filter(move |(bit, _)| set >> bit & 1 == 1)
+                .map(|(_, &difference)| difference)
+        };
+        let other = Traits {
+            profile: chosen().fold(traits.profile, |profile, difference| difference.declare(profile)),
+            ..traits.clone()
+        };
+        let explains_it = finding.run.scenario.fits(&other).is_err()
+            || judge(&finding.run, &other, ignored).violations.is_empty();
+        (explains_it
+            && other.profile.nearest_window(1).is_some()
+            && passes(crew, other, ignored, seed, cases))
+        .then(|| {
+            let declaration = |(_, field, json, rust)| match traits.driver {
+                Driver::Adapter => format!("\"{field}\": {json}"),
+                _ => format!(".{field}({rust})"),
+            };
+            let meanings: Vec<&str> = chosen().map(|difference| difference.words().0).collect();
+            let declarations: Vec<String> =
+                chosen().map(|difference| declaration(difference.words())).collect();
+            let separator = if traits.driver == Driver::Adapter { ", " } else { "" };
+            format!(
+                "{}; if that is intended, declare it in the profile with {} (it then passes {cases} cases)",
+                meanings.join(", and "),
+                declarations.join(separator)
+            )
+        })
+    })
+}
+
+fn passes(crew: &Arc<Crew>, traits: Traits, muted: Rules, seed: u64, cases: u64) -> bool {
+    let generator = Generator::new(traits.clone(), None);
+    let source = Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
+    let (tally, ending) =
+        Search { source, first_unit: 0, traits, muted, deadline: None, jobs: 1 }.run(crew, &mut |_, _| {});
+    ending.is_none() && tally.undecided == 0
+}

@@ -1,0 +1,112 @@
+//! Checking scenarios one at a time, for property tests and fuzz targets.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::generate::Generator;
+use crate::judge::judge;
+use crate::report::Failure;
+use crate::rule::Rules;
+use crate::run::{Crew, Executor, Halt, Patience};
+use crate::strategy::Scenarios;
+use crate::traits::Traits;
+use crate::{Error, Reached, Scenario, Subject};
+
+/// A subject, ready to run scenarios on the calling thread.
+///
+/// Unlike a [`Campaign`](crate::Campaign) it does not shrink, and cannot rescue a thread that a subject
+/// blocks. It starts a runtime of its own for an asynchronous subject, so use it outside of one.
+///
+/// ```
+/// use proptest::test_runner::{Config, TestCaseError, TestRunner};
+/// use ratetwin::{Checker, Subject};
+/// use ratetwin_limiter::{MemoryStore, Store};
+///
+/// let subject = Subject::new("memory", |setup| MemoryStore::new(setup.window_ms()).unwrap())
+///     .hit(|store, call| store.hit(call.key(), call.now()));
+/// let checker = Checker::new(subject)?;
+/// let mut runner = TestRunner::new(Config::with_cases(50));
+/// runner.run(&checker.scenarios(), |scenario| match checker.check(&scenario)? {
+///     None => Ok(()),
+///     Some(failure) => Err(TestCaseError::fail(failure.to_string())),
+/// })?;
+/// assert!(checker.reached().count("same instant") > 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Checker {
+    traits: Traits,
+    generator: Generator,
+    state: std::cell::RefCell<(Executor, Reached)>,
+}
+
+impl Checker {
+    /// Connects to the subject, which starts its backend or its adapter.
+    pub fn new(subject: impl Into<Subject>) -> Result<Self, Error> {
+        let (subject, patience) = (subject.into(), Patience::default());
+        let session = subject.connect(&patience)?;
+        let traits = session.traits().clone();
+        let executor = Executor::new(Crew::new(subject, patience, session), Arc::default());
+        Ok(Self {
+            generator: Generator::new(traits.clone(), None),
+            traits,
+            state: (executor, Reached::default()).into(),
+        })
+    }
+
+    /// The generator as a proptest strategy, which shrinks as a campaign does.
+    pub fn scenarios(&self) -> Scenarios {
+        Scenarios::new(self.generator.clone(), self.traits.clone())
+    }
+
+    /// The scenario that a fuzzer's bytes stand for on this subject.
+    pub fn decode(&self, bytes: &[u8]) -> Scenario {
+        self.generator.decode(bytes)
+    }
+
+    /// Runs and judges a scenario. An error means that there is no verdict: the scenario does not fit
+    /// the subject, the subject cannot be used, or the judge ran out of budget.
+    pub fn check(&self, scenario: &Scenario) -> Result<Option<Failure>, Error> {
+        scenario.validate().map_err(Error::new)?;
+        scenario
+            .fits(&self.traits)
+            .map_err(|why| Error::new(format!("the scenario does not fit {}: {why}", self.traits.name)))?;
+        let (executor, reached) = &mut *self.state.borrow_mut();
+        let run = executor.run(Arc::new(scenario.clone())).map_err(|halt| match halt {
+            Halt::Unusable(cause) => Error::new(cause),
+            Halt::Stopped => Error::new("the run was stopped"),
+        })?;
+        reached.observe(&run, &self.traits);
+        let judgement = judge(&run, &self.traits, Rules::default());
+        let Some(violation) = judgement.violations.into_iter().next() else {
+            executor.recycle(run);
+            return if judgement.out_of_budget {
+                Err(Error::new("the judge ran out of budget"))
+            } else {
+                Ok(None)
+            };
+        };
+        Ok(Some(Failure {
+            violation,
+            run,
+            traits: self.traits.clone(),
+            scenario: scenario.clone(),
+            found_after: 1,
+            found_calls: scenario.calls(),
+            is_flaky: false,
+            hint: None,
+            file: None,
+            replay: None,
+        }))
+    }
+
+    /// What all the scenarios so far have reached.
+    pub fn reached(&self) -> Reached {
+        self.state.borrow().1.clone()
+    }
+}
+
+impl fmt::Debug for Checker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checker").field("subject", &self.traits.name).finish_non_exhaustive()
+    }
+}

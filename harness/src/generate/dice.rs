@@ -1,0 +1,62 @@
+//! Choices drawn from bytes. Zero bytes, and none at all, always make the simplest choice.
+
+use arbitrary::Unstructured;
+
+pub(super) struct Dice<'a>(Unstructured<'a>);
+
+impl<'a> Dice<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        Self(Unstructured::new(bytes))
+    }
+
+    /// Sets the next `length` bytes apart, so that how many of them are used moves no later choice.
+    #[inline]
+    pub(super) fn split(&mut self, length: usize) -> Self {
+        Self::new(self.0.bytes(length.min(self.0.len())).unwrap_or_default())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn byte(&mut self) -> u8 {
+        self.0.bytes(1).map_or(0, |bytes| bytes[0])
+    }
+
+    /// A number below `bound`, which is at most 256.
+    #[inline]
+    pub(super) fn below(&mut self, bound: usize) -> usize {
+        (usize::from(self.byte()) * bound) >> 8
+    }
+
+    /// True `chance` times in 256.
+    #[inline]
+    pub(super) fn chance(&mut self, chance: u8) -> bool {
+        !self.byte() < chance
+    }
+
+    #[inline]
+    pub(super) fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())]
+    }
+
+    /// A number from 0 to `most`.
+    #[inline]
+    pub(super) fn up_to(&mut self, most: u64) -> u64 {
+        let fraction = self.0.arbitrary::<u32>().unwrap_or(0);
+        ((u128::from(fraction) * (u128::from(most) + 1)) >> 32) as u64
+    }
+
+    /// A number from 1 to `most`, with every order of magnitude as likely.
+    pub(super) fn any_magnitude(&mut self, most: u64) -> u64 {
+        let bits = self.below(most.max(1).ilog2() as usize + 1);
+        ((1 << bits) + self.up_to((1 << bits) - 1)).min(most.max(1))
+    }
+
+    /// `value`, or one more or less.
+    #[inline]
+    pub(super) fn beside(&mut self, value: u64) -> u64 {
+        value.saturating_add_signed(self.pick(&[0, 1, -1]))
+    }
+}

@@ -1,0 +1,229 @@
+//! A scenario being written, one step from each slice of bytes.
+
+use std::sync::Arc;
+
+use ratetwin_limiter::Window;
+use ratetwin_reference::Counter;
+
+use super::dice::Dice;
+use super::faults::{self, Room};
+use super::mix::Mix;
+use super::time::{self, Aim};
+use crate::Anchor;
+use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
+use crate::traits::{Driver, Traits};
+
+pub(super) const STEP_BYTES: usize = 40;
+const MOST_OVERLAPPING: usize = 16;
+
+pub(super) struct Draft<'a> {
+    pub(super) traits: &'a Traits,
+    pub(super) mix: Mix,
+    pub(super) scenario: Scenario,
+    pub(super) now: u64,
+    /// The longest window of any call, which must end before time does.
+    longest_ms: u64,
+    key: usize,
+    /// When each key's first-hit window began, as far as the generator can tell.
+    first_hits: Vec<Option<u64>>,
+    /// How many steps the present group has, and how much lateness it may still add.
+    group: (usize, u64),
+    outage: Option<(Injection, usize)>,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(traits: &'a Traits, mix: Mix, scenario: Scenario) -> Self {
+        let longest_ms =
+            if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
+        let first_hits =
+            if traits.profile.anchor == Anchor::Epoch { Vec::new() } else { vec![None; mix.keys.len()] };
+        Self {
+            traits,
+            now: mix.start,
+            mix,
+            scenario,
+            longest_ms,
+            key: 0,
+            first_hits,
+            group: (0, 0),
+            outage: None,
+        }
+    }
+
+    pub(super) fn horizon(&self) -> u64 {
+        time::horizon(self.longest_ms)
+    }
+
+    /// An attempt on `key` at the present time, under the case's first policy.
+    pub(super) fn attempt(&self, key: &Arc<str>) -> Step {
+        Step { policy: self.mix.policies.first().copied(), ..Step::new(self.traits.attempt(), key, self.now) }
+    }
+
+    /// Adds a step that the next may not overlap.
+    pub(super) fn push(&mut self, step: Step) {
+        self.now = step.last_at();
+        self.group = (0, 0);
+        self.scenario.steps.push(step);
+    }
+
+    /// The end of the window of this length that the present key is in.
+    fn end(&self, window_ms: u64) -> u64 {
+        if self.traits.profile.anchor == Anchor::Epoch {
+            return self.now - self.now % window_ms + window_ms;
+        }
+        let ends = self
+            .first_hits
+            .get(self.key)
+            .into_iter()
+            .chain(&self.first_hits)
+            .flatten()
+            .map(|start| start + window_ms);
+        ends.into_iter().find(|&end| end >= self.now).unwrap_or(self.now + window_ms)
+    }
+
+    pub(super) fn add_step(&mut self, dice: &mut Dice<'_>) {
+        let (what, when) = (&mut dice.split(8), &mut dice.split(10));
+        let (how, trouble) = (&mut dice.split(8), &mut dice.split(STEP_BYTES));
+        let mix = &self.mix;
+        let (stays, key) = (what.chance(mix.same_key_chance), what.below(mix.keys.len()));
+        self.key = if stays { self.key } else { key };
+        let is_other = what.chance(mix.other_chance) && !mix.others.is_empty();
+        let op = if is_other { what.pick(&mix.others) } else { self.traits.attempt() };
+        let mut step = Step::new(op, &mix.keys[self.key], self.now);
+        step.client = what.below(mix.clients.into()) as u8;
+        step.policy = (op == Op::Check).then(|| what.pick(&mix.policies));
+        let window_ms = match step.caps().enforced().count() {
+            0 => self.scenario.window_ms,
+            count => step
+                .caps()
+                .enforced()
+                .nth(what.below(2 * count).saturating_sub(count))
+                .map_or(1, |(window, _)| window.length_ms()),
+        };
+
+        step.overlap = op.is_attempt()
+            && (1..MOST_OVERLAPPING).contains(&self.group.0)
+            && how.chance(mix.overlap_chance);
+        self.move_clock(when, &mut step, window_ms);
+        if op.is_attempt() {
+            self.enlarge(how, &mut step, window_ms);
+        }
+        self.add_trouble(trouble, &mut step, window_ms);
+
+        if let Some(first_hit) = self.first_hits.get_mut(self.key).filter(|_| op.is_attempt()) {
+            let is_live = |start: &u64| {
+                !self
+                    .traits
+                    .profile
+                    .counting(window_ms)
+                    .has_ended(Counter { end: start + window_ms, count: 0 }, step.at)
+            };
+            *first_hit = first_hit.filter(is_live).or(Some(step.at));
+        }
+        self.now = step.last_at();
+        self.group.0 = if op.is_attempt() && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
+        self.scenario.steps.push(step);
+    }
+
+    fn move_clock(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
+        if !step.overlap {
+            self.group = (0, self.traits.late_ms());
+        }
+        // The first step stays at the start, which is aimed already.
+        if !dice.chance(self.mix.move_chance) || self.scenario.steps.is_empty() {
+            return;
+        }
+        // Aim by the caller's own clock.
+        let end = self.end(window_ms).saturating_add_signed(-self.scenario.skew_of(step.client));
+        let aim = Aim { now: self.now, window_ms, end, profile: &self.traits.profile };
+        let at = if dice.chance(self.mix.back_chance) && !step.overlap {
+            time::backward(dice, &aim)
+        } else {
+            let kind = nth_set_bit(self.mix.moves.into(), time::KINDS_OF_MOVE, dice);
+            time::forward(dice, kind, &aim)
+        };
+        if at > self.horizon() {
+            return;
+        }
+        if step.overlap {
+            let Some(left) =
+                self.group.1.checked_sub(at - self.now).filter(|_| self.traits.driver == Driver::Futures)
+            else {
+                return;
+            };
+            self.group.1 = left;
+        }
+        (self.now, step.at) = (at, at);
+    }
+
+    /// Now and then makes an attempt cost more, or makes it a short run or flood.
+    fn enlarge(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
+        let limit = step.caps().enforced().next().map_or(self.scenario.limit, |(_, cap)| cap);
+        if dice.chance(self.mix.cost_chance) {
+            let costs = [
+                2,
+                3,
+                limit,
+                limit + 1,
+                limit.saturating_sub(1),
+                2,
+                127,
+                255,
+                40_000,
+                65_535,
+                1 << 24,
+                MAX_AMOUNT,
+            ];
+            let cost = if dice.chance(48) { dice.pick(&costs) } else { dice.pick(&costs[..6]) };
+            step.cost = cost.clamp(1, self.traits.profile.cost_max.clamp(1, MAX_AMOUNT));
+        }
+        if !dice.chance(self.mix.bulk_chance) {
+            return;
+        }
+        let most = if step.overlap || self.traits.backend.is_some() { 4 } else { 32 };
+        let (count, kind) = (2 + dice.below(most) as u32, dice.below(4));
+        match kind {
+            0 | 1 => {
+                step.times = if kind == 0 { count } else { count.max(limit.min(most as u64) as u32 + 1) }
+            }
+            2 => step.flood = Some(Flood { keys: count, from: 0, scatter: false }),
+            _ => {
+                let every_ms =
+                    dice.pick(&[window_ms / 2, window_ms, 1, window_ms / 7, window_ms - 1, window_ms + 1]);
+                let is_in_time =
+                    step.at + every_ms * u64::from(count) <= self.horizon() && self.mix.move_chance > 0;
+                (step.times, step.every_ms) = (count, if is_in_time && !step.overlap { every_ms } else { 0 });
+            }
+        }
+    }
+
+    fn add_trouble(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
+        // Without a backend or a future to poll, there is nothing for a schedule to choose.
+        if self.mix.overlap_chance > 0
+            && (self.traits.backend.is_some() || self.traits.driver == Driver::Futures)
+        {
+            let (length, choices) = (dice.pick(&[0, 0, 1, 2, 4, 4]), dice.byte());
+            step.schedule = (0..length).map(|nth| choices >> (2 * nth) & 3).collect();
+        }
+        if let Some((injection, steps_left)) = self.outage.take() {
+            step.faults.push(injection.clone());
+            self.outage = (steps_left > 1).then_some((injection, steps_left - 1));
+        } else if dice.chance(self.mix.fault_chance) {
+            if dice.chance(12) {
+                self.outage = Some((faults::outage(dice, self.traits), 1 + dice.below(5)));
+                return;
+            }
+            let family = nth_set_bit(self.mix.families.into(), faults::FAMILIES, dice);
+            let room = Room { late_ms: self.group.1, to_boundary_ms: self.end(window_ms) - self.now };
+            faults::afflict(dice, family, step, self.traits, room);
+            self.group.1 -= step.lateness_ms();
+        }
+    }
+}
+
+/// One of the `kinds` that `mask` has on, or any if it has none.
+fn nth_set_bit(mask: u32, kinds: usize, dice: &mut Dice<'_>) -> usize {
+    let mask = if mask == 0 { (1 << kinds) - 1 } else { mask };
+    let without_lowest = (0..dice.below(mask.count_ones() as usize)).fold(mask, |mask, _| mask & (mask - 1));
+    without_lowest.trailing_zeros() as usize
+}

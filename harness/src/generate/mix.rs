@@ -1,0 +1,166 @@
+//! What one case is made of. Each case leaves some things out and weights the rest anew, because a
+//! fault that needs five like steps in a row hides in an even mixture.
+
+use std::sync::Arc;
+
+use ratetwin_limiter::Window;
+
+use super::dice::Dice;
+use super::{Focus, keys, time};
+use crate::Ability;
+use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
+use crate::traits::Traits;
+
+const SETTINGS_BYTES: usize = 32;
+const WEIGHTS_BYTES: usize = 32;
+const POLICY_BYTES: usize = 10;
+const PAIR_BYTES: usize = 8;
+const POLICIES: usize = 3;
+const PAIRS: usize = 3;
+pub(super) const BYTES: usize = SETTINGS_BYTES + WEIGHTS_BYTES + POLICIES * POLICY_BYTES + PAIRS * PAIR_BYTES;
+
+/// Chances are in 256.
+pub(super) struct Mix {
+    pub(super) start: u64,
+    pub(super) keys: Vec<Arc<str>>,
+    pub(super) policies: Vec<Caps>,
+    pub(super) clients: u8,
+    /// The calls besides attempts, each as often as it is listed.
+    pub(super) others: Vec<Op>,
+    pub(super) move_chance: u8,
+    /// A bit for each kind of move that is on.
+    pub(super) moves: u16,
+    pub(super) back_chance: u8,
+    pub(super) same_key_chance: u8,
+    pub(super) other_chance: u8,
+    pub(super) cost_chance: u8,
+    pub(super) bulk_chance: u8,
+    pub(super) overlap_chance: u8,
+    pub(super) fault_chance: u8,
+    /// A bit for each family of faults that is on.
+    pub(super) families: u8,
+    pub(super) splices: bool,
+}
+
+fn amount(dice: &mut Dice<'_>) -> u64 {
+    if dice.chance(24) {
+        dice.pick(&[10, 20, 100, 256, 1_000, 65_536, MAX_AMOUNT])
+    } else {
+        dice.pick(&[1, 2, 1, 2, 3, 3, 5])
+    }
+}
+
+fn policy(dice: &mut Dice<'_>) -> Caps {
+    let (mut caps, style, bits) = (Caps::default(), dice.below(16), usize::from(dice.byte()));
+    let windows = match style {
+        0..=2 => 1,
+        3..=5 => 1 << (bits % 6),
+        6..=10 => 1 << (bits % 2) | 4 << (bits / 2 % 4),
+        _ => bits % 64,
+    };
+    for (bit, &window) in Window::ALL.iter().enumerate() {
+        let roll = dice.below(32);
+        let cap = [1, 2, 3, 2, 4, 3, 1, 2, 6, 3, 2, 4, 1, 10, 3, 100][roll / 2];
+        caps.set(window, if windows >> bit & 1 == 1 { Some(cap) } else { (roll == 31).then_some(0) });
+    }
+    caps
+}
+
+impl Mix {
+    /// The mix, and a scenario with its settings and no steps yet.
+    pub(super) fn roll(
+        dice: &mut Dice<'_>,
+        traits: &Traits,
+        focus: Option<Focus>,
+        plain_keys: &[Arc<str>],
+    ) -> (Self, Scenario) {
+        let (settings, weights) = (&mut dice.split(SETTINGS_BYTES), &mut dice.split(WEIGHTS_BYTES));
+        let (profile, has_policy) = (&traits.profile, traits.can(Ability::Policy));
+        let window_ms =
+            if has_policy { DEFAULT_WINDOW_MS } else { time::window(&mut settings.split(7), profile) };
+        let mut scenario =
+            Scenario::new(window_ms, if has_policy { 1 } else { amount(&mut settings.split(2)) }, Vec::new());
+        let start =
+            time::start(&mut settings.split(8), window_ms).min(time::horizon(Window::PerMonth.length_ms()));
+
+        let mut is_on = |ability: Option<Ability>, chance: u8| {
+            let is_chosen = weights.chance(chance);
+            ability.is_none_or(|ability| traits.can(ability))
+                && focus.map_or(is_chosen, |focus| ability.map(Focus::Ability) == Some(focus))
+        };
+        let other_calls = [(Op::Peek, 3), (Op::Refund, 3), (Op::Size, 2), (Op::Forget, 2), (Op::Reset, 1)];
+        let chosen = other_calls.into_iter().filter(|(op, _)| is_on(op.ability(), 100));
+        let others = chosen.flat_map(|(op, weight)| std::iter::repeat_n(op, weight)).collect();
+        let (has_costs, has_overlaps) = (is_on(Some(Ability::Cost), 90), is_on(Some(Ability::Burst), 100));
+        let (has_clients, has_bulk) = (is_on(Some(Ability::Clients), 140), is_on(None, 64));
+        let has_faults = is_on(None, 180) && traits.backend.is_some();
+        let is_clock_wild = matches!(focus, None | Some(Focus::Clocks)) && !profile.real_clock;
+        let (steps_back, is_skewed) =
+            (weights.chance(64) && profile.backward && is_clock_wild, weights.chance(128));
+        let clients = if has_clients { weights.pick(&[2, 2, 3, 4]) } else { 1 + weights.pick(&[0]) };
+        if is_skewed && !steps_back && profile.skew_ms > 0 && !profile.real_clock {
+            scenario.skew_ms = skews(&mut settings.split(8), clients, profile.skew_ms.min(3_600_000));
+        }
+        if has_faults {
+            scenario.table = super::faults::table(&mut weights.split(8), traits);
+        }
+
+        let (policy_count, pairs) = (weights.pick(&[1, 2, 1, 3]), weights.pick(&[1, 1, 2, 3]));
+        let policies = [(); POLICIES].map(|()| dice.split(POLICY_BYTES));
+        let policies = policies
+            .into_iter()
+            .take(if has_policy { policy_count } else { 0 })
+            .map(|mut dice| policy(&mut dice))
+            .collect();
+        let is_related = weights.chance(if has_faults { 50 } else { 140 }) && focus.is_none()
+            || focus == Some(Focus::Keys);
+        let context = keys::Context { now: start, window_ms, key_max_bytes: profile.key_max_bytes };
+        let pair_dice = [(); PAIRS].map(|()| dice.split(PAIR_BYTES));
+        let mut keys: Vec<Arc<str>> = if is_related {
+            pair_dice
+                .into_iter()
+                .take(pairs)
+                .flat_map(|mut dice| keys::related_pair(&mut dice, context))
+                .map(Arc::from)
+                .collect()
+        } else {
+            plain_keys[..pairs].to_vec()
+        };
+        // Past its capacity a store may forget anything, so most cases stay within it.
+        if let Some(capacity) = profile.capacity.filter(|_| !weights.chance(64)) {
+            keys.truncate(capacity.max(1) as usize);
+        }
+
+        let move_chance =
+            weights.pick(if is_related || has_faults { &[100, 50, 20, 140] } else { &[128, 200, 70, 30] });
+        let (style, bits) = (weights.below(4), u16::from_le_bytes([weights.byte(), weights.byte()]));
+        let intensity = weights.pick(&[80, 40, 128, 160]);
+        let mix = Self {
+            start,
+            keys,
+            policies,
+            clients,
+            others,
+            move_chance: if profile.real_clock { 0 } else { move_chance },
+            // Every kind, those that stay near one boundary, or some at random.
+            moves: [u16::MAX, 0b0100_0000_1111_1111, bits | 1, bits | 0b1000][style],
+            back_chance: if steps_back { 60 } else { 0 },
+            same_key_chance: if is_related { 40 } else { weights.pick(&[128, 200, 40]) },
+            other_chance: intensity.min(110),
+            cost_chance: if has_costs { 128 } else { 0 },
+            bulk_chance: if has_bulk { 32 } else { 0 },
+            overlap_chance: if has_overlaps { intensity } else { 0 },
+            fault_chance: if has_faults { intensity } else { 0 },
+            families: [u8::MAX, 0b1110_0000, bits as u8, (bits >> 8) as u8 & bits as u8][settings.below(4)],
+            splices: is_related && !profile.real_clock && settings.chance(40),
+        };
+        (mix, scenario)
+    }
+}
+
+/// The backend's clock is among those that lie within `most_ms` of each other.
+fn skews(dice: &mut Dice<'_>, clients: u8, most_ms: u64) -> Vec<i64> {
+    let spread = dice.pick(&[1, most_ms, most_ms, most_ms.min(1_000), most_ms.div_ceil(2)]) as i64;
+    let slowest = dice.pick(&[0, -spread, -spread / 2]);
+    (0..clients).map(|_| slowest + dice.pick(&[0, spread, spread, 0, spread / 2])).collect()
+}

@@ -1,0 +1,199 @@
+//! Shapes of several steps that chance alone would too seldom line up.
+
+use std::sync::Arc;
+
+use super::dice::Dice;
+use super::draft::Draft;
+use super::{keys, time};
+use crate::Ability;
+use crate::scenario::{Caps, Flood, MAX_AMOUNT, Op, Step};
+use crate::traits::Driver;
+
+/// Once a small store may forget, a longer run shows nothing more and is slow to judge.
+const LONGEST_RUN_PAST_CAPACITY: u32 = 300;
+/// An adapter's burst is all in flight at once.
+const MOST_IN_A_BURST_ON_ONE_KEY: u32 = 48;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Motif {
+    /// Many keys at one instant, between two looks at a key that must survive them.
+    Flood,
+    /// Many attempts on one key at one instant, likewise.
+    Run,
+    /// Many attempts spread over time, on one key or on many.
+    Stream,
+    /// Overlapping attempts on the same keys.
+    Race,
+    /// Many pairs of confusable keys.
+    Tour,
+}
+
+impl Draft<'_> {
+    /// `calls` is about how many it makes.
+    pub(super) fn add_motif(&mut self, dice: &mut Dice<'_>, motif: Motif, calls: u32) {
+        let is_small = self.traits.profile.capacity.is_some_and(|capacity| capacity < 64);
+        let run_calls = if is_small { calls.min(LONGEST_RUN_PAST_CAPACITY) } else { calls };
+        // Long keys times many calls would cost more than they could show.
+        self.mix
+            .keys
+            .iter_mut()
+            .filter(|key| key.len() > 300 && calls > 300)
+            .for_each(|key| *key = Arc::from("a"));
+        match motif {
+            Motif::Flood => self.flood(dice, calls),
+            Motif::Run => self.long_run(dice, run_calls),
+            Motif::Race if self.traits.can(Ability::Burst) => self.race(dice, calls),
+            Motif::Stream | Motif::Race => self.stream(dice, run_calls),
+            Motif::Tour => self.tour(dice, calls),
+        }
+    }
+
+    /// Sets the limit, or every cap of the first policy, so that a verdict alone shows a wrong count.
+    fn set_limit(&mut self, limit: u64) {
+        let Some(caps) = self.mix.policies.first_mut() else { return self.scenario.limit = limit };
+        let mut capped = Caps::default();
+        let windows = caps.enforced().map(|(window, _)| window).take(2);
+        windows.for_each(|window| capped.set(window, Some(limit as u32)));
+        if capped == Caps::default() {
+            capped.set(ratetwin_limiter::Window::PerMin, Some(limit as u32));
+        }
+        *caps = capped;
+    }
+
+    fn flood_of(&self, keys: u32, scatter: bool) -> Step {
+        Step { flood: Some(Flood { keys: keys.max(1), from: 0, scatter }), ..self.attempt(&"k".into()) }
+    }
+
+    fn flood(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        self.set_limit(1);
+        let (witness, scatter) = (self.attempt(&self.mix.keys[0]), dice.chance(128) || calls > 100_000);
+        // Filled exactly, a store with a capacity must still be exact.
+        let exactly_full =
+            self.traits.profile.capacity.filter(|&capacity| capacity <= calls.into() && !dice.chance(80));
+        let keys = exactly_full.map_or(calls, |capacity| (capacity as u32).saturating_sub(1));
+        let (flood, again) =
+            (self.flood_of(keys, scatter), self.flood_of(if keys <= 2_000 { keys } else { 50 }, scatter));
+        let last = Step {
+            flood: again.flood.map(|flood| Flood { from: keys.max(1) - flood.keys, ..flood }),
+            ..again.clone()
+        };
+        for step in [witness.clone(), flood, witness, again].into_iter().chain((keys > 2_000).then_some(last))
+        {
+            self.push(step);
+        }
+        self.audit();
+    }
+
+    /// Lets every window end, and asks what is still held.
+    fn audit(&mut self) {
+        let longest = self.mix.policies.first().and_then(|caps| caps.enforced().last());
+        let window_ms = longest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
+        let later = (self.now + window_ms + 1).saturating_add(self.traits.profile.retain_ms);
+        if self.traits.can(Ability::Size) && !self.traits.profile.real_clock && later <= self.horizon() {
+            self.now = later;
+            self.push(self.attempt(&self.mix.keys[0]));
+            self.push(Step::new(Op::Size, &self.mix.keys[0], later));
+        }
+    }
+
+    fn long_run(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        // With this limit a counter that wraps or sticks shows, whatever is charged and whatever is told.
+        let limit = if calls > 2_000 {
+            u64::from(calls) - 2
+        } else {
+            dice.pick(&[u64::from(calls.max(3)) - 2, 1, MAX_AMOUNT])
+        };
+        self.set_limit(limit);
+        let witness = self.attempt(&"w".into());
+        let can_spend_at_once = self.traits.can(Ability::Cost) && limit <= self.traits.profile.cost_max;
+        self.push(Step { cost: if can_spend_at_once { limit } else { 1 }, ..witness.clone() });
+        self.push(Step { times: calls, ..self.attempt(&self.mix.keys[0]) });
+        self.push(witness);
+    }
+
+    fn stream(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
+        let window_ms = shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
+        let every_ms =
+            dice.pick(&[window_ms / u64::from(calls), window_ms / 3, window_ms, 1, window_ms / 50, 1_000]);
+        let every_ms = every_ms.min(self.horizon().saturating_sub(self.now) / u64::from(calls));
+        let keys = dice.pick(&[1, calls / 3, 7, calls]).clamp(1, calls);
+        let step = if keys == 1 { self.attempt(&self.mix.keys[0]) } else { self.flood_of(keys, false) };
+        self.push(Step {
+            times: calls / keys,
+            every_ms: if self.traits.profile.real_clock { 0 } else { every_ms },
+            ..step
+        });
+        self.audit();
+    }
+
+    fn race(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        let has_backend = self.traits.backend.is_some();
+        let lanes = dice.pick(if has_backend { &[2, 3, 4, 16] } else { &[8, 2, 4, 8] }).min(calls.max(2));
+        let on_one_key = dice.chance(128) && calls <= 2_000 || has_backend;
+        let is_all_at_once = self.traits.driver == Driver::Adapter || has_backend;
+        let each =
+            if on_one_key && is_all_at_once { calls.min(MOST_IN_A_BURST_ON_ONE_KEY) } else { calls } / lanes;
+        let each = if has_backend { 1 } else { each.max(1) };
+        self.set_limit(if on_one_key { u64::from(each * lanes / 2) } else { 1 });
+        let step = if on_one_key {
+            Step { times: each, ..self.attempt(&self.mix.keys[0]) }
+        } else {
+            self.flood_of(each, false)
+        };
+        for lane in 0..lanes {
+            let schedule = if has_backend && lane + 1 == lanes {
+                (0..8).map(|_| dice.byte() % 16).collect()
+            } else {
+                Vec::new()
+            };
+            self.push(Step {
+                overlap: lane > 0,
+                client: lane as u8 % self.mix.clients,
+                schedule,
+                ..step.clone()
+            });
+        }
+        self.push(Step { times: 1, ..step });
+    }
+
+    fn tour(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        self.set_limit(1);
+        let lookalikes = (0..keys::lookalike_count()).map(keys::lookalike);
+        let mut pairs: Vec<[String; 2]> =
+            lookalikes.chain(keys::systematic_pairs(self.traits.profile.key_max_bytes)).collect();
+        let first = dice.below(pairs.len());
+        pairs.rotate_left(first);
+        let room = self.traits.profile.capacity.unwrap_or(u64::MAX).min((calls / 2).into()).max(2) as usize;
+        let mut toured: Vec<Arc<str>> = Vec::new();
+        for key in pairs.into_iter().flatten().map(Arc::from) {
+            if toured.len() < room && !toured.contains(&key) {
+                self.push(self.attempt(&key));
+                toured.push(key);
+            }
+        }
+        // A key that a pattern or a prefix would match must survive the forgetting of another.
+        for key in
+            toured.iter().filter(|_| self.traits.can(Ability::Forget) && dice.chance(100)).collect::<Vec<_>>()
+        {
+            self.push(Step::new(Op::Forget, key, self.now));
+        }
+        toured.iter().for_each(|key| self.push(self.attempt(key)));
+    }
+
+    /// Two keys in two windows, whose names are alike when key and window are joined with no separator.
+    pub(super) fn add_splice(&mut self, dice: &mut Dice<'_>) {
+        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
+        let window_ms = shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
+        let Some(([earlier, later], [before, after])) =
+            time::splice(dice, window_ms).filter(|(times, _)| times[1] <= self.horizon())
+        else {
+            return;
+        };
+        self.set_limit(1);
+        for (at, key) in [(earlier, format!("{before}a{after}")), (later, "a".into())] {
+            self.now = at;
+            self.push(self.attempt(&key.into()));
+        }
+    }
+}

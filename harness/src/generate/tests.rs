@@ -1,0 +1,68 @@
+use fastrand::Rng;
+
+use super::*;
+use crate::traits::{Backend, Driver};
+use crate::{Anchor, Boundary, Profile};
+
+fn any_traits(rng: &mut Rng) -> Traits {
+    let mut traits =
+        Traits::new("test", [Driver::Blocking, Driver::Futures, Driver::Adapter][rng.usize(..3)]);
+    Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| traits.offer(ability));
+    traits.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
+    let mut amount = || [0, 1, 2, 1_000, 30_000, 1 << 31, u64::MAX][rng.usize(..7)];
+    let mut profile =
+        Profile::new().skew_ms(amount()).late_ms(amount()).retain_ms(amount()).cost_max(amount());
+    (profile.capacity, profile.key_max_bytes) =
+        (Some(amount()).filter(|&n| n != 1_000), Some(amount()).filter(|&n| n != 1));
+    profile.window_max_ms = Some(amount()).filter(|&most| most > 30_000);
+    traits.profile = profile
+        .window_step_ms([1, 7, 1_000][rng.usize(..3)])
+        .window_min_ms([1, 60_000][rng.usize(..2)])
+        .anchor(if rng.bool() { Anchor::Epoch } else { Anchor::FirstHit })
+        .boundary(if rng.bool() { Boundary::New } else { Boundary::Old })
+        .backward(rng.bool())
+        .flood_aware(rng.bool())
+        .real_clock(rng.u8(..8) == 0);
+    traits
+}
+
+#[test]
+fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
+    for seed in 0..400 {
+        let rng = &mut Rng::with_seed(seed);
+        let traits = any_traits(rng);
+        let generator = Generator::new(traits.clone(), None);
+        for round in 0..120 {
+            let bytes: Vec<u8> =
+                (0..rng.usize(..1_500)).map(|_| [rng.u8(..), 255][usize::from(rng.u8(..4) == 0)]).collect();
+            let scenario = if round % 2 == 0 {
+                generator.case(seed, rng.u64(..4_096))
+            } else {
+                generator.decode(&bytes)
+            };
+            assert_eq!(scenario.validate(), Ok(()), "{traits:?}\n{scenario}");
+            assert_eq!(scenario.fits(&traits), Ok(()), "{traits:?}\n{scenario}");
+            if round < 4 {
+                assert_eq!(Scenario::from_json(&scenario.to_json()), Ok(scenario));
+            }
+        }
+    }
+}
+
+#[test]
+fn changing_one_step_s_bytes_keeps_the_steps_before_it_and_the_keys_after_it() {
+    let generator = Generator::new(Traits::new("test", Driver::Blocking), None);
+    for seed in 0..200 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut bytes = vec![0; HEADER_BYTES + 20 * STEP_BYTES];
+        rng.fill(&mut bytes);
+        let before = generator.decode(&bytes).steps;
+        // The bytes after a step's first eight choose its time and its size, not its key.
+        bytes[HEADER_BYTES + 10 * STEP_BYTES + rng.usize(8..STEP_BYTES)] ^= 0xa5;
+        let after = generator.decode(&bytes).steps;
+
+        let changed = before.len() - 10;
+        assert_eq!(before[..changed], after[..changed]);
+        assert!(before.iter().map(|step| &step.key).eq(after.iter().map(|step| &step.key)));
+    }
+}

@@ -1,0 +1,91 @@
+//! No unprovoked error, and the deadline.
+
+use ratetwin_mock::{Exchange, Fault, Outcome as Served};
+
+use super::evidence::{Evidence, cuts_connection};
+use super::{FIVE_SECONDS, Violation};
+use crate::Rule;
+use crate::reply::Outcome;
+use crate::text::excerpt;
+
+pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
+    evidence.records.iter().enumerate().find_map(|(index, record)| {
+        let what = match &record.outcome {
+            Outcome::Answered(_) | Outcome::Cancelled => return None,
+            _ if is_excused(evidence, index) => return None,
+            Outcome::Failed { message, .. } => format!("failed with \"{}\"", excerpt(message, 300)),
+            Outcome::Crashed(message) => format!("crashed ({})", excerpt(message, 300)),
+            Outcome::Hung => "did not return in time".into(),
+        };
+        let complaint = format!("{what}, though it met no fault and passed no declared limit");
+        Some(Violation::new(Rule::NoUnprovokedError, index, complaint, "an answer"))
+    })
+}
+
+fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
+    let key_is_too_long = |index: usize| {
+        let bytes = evidence.run.keys.text(evidence.records[index].key).len() as u64;
+        evidence.profile.key_max_bytes.is_some_and(|most| bytes > most)
+    };
+    // One error or crash can stand for a whole burst.
+    let shares_its_end = |other: &usize| evidence.records[*other].outcome == evidence.records[index].outcome;
+    key_is_too_long(index)
+        || evidence.met_fault(index)
+        || found_connection_cut(evidence, index)
+        || found_script_missing(evidence, index)
+        || (evidence.profile.key_max_bytes.is_some()
+            && evidence.overlapping(index).filter(shares_its_end).any(key_is_too_long))
+}
+
+/// A connection that a fault cut may fail the calls that find it so: the client's next, and any
+/// within the time that it has to recover.
+fn found_connection_cut(evidence: &Evidence<'_>, index: usize) -> bool {
+    let record = &evidence.records[index];
+    if evidence.traits.has_virtual_timers()
+        || (evidence.knows_requests(index) && evidence.requests(index).next().is_some())
+    {
+        return false;
+    }
+    let cut = |exchange: &Exchange| exchange.fault.as_ref().is_some_and(cuts_connection);
+    let mut failures_since = 0;
+    // Clients of one process may share a connection.
+    for (earlier, other) in evidence.before(index) {
+        if evidence.requests(earlier).any(cut) {
+            return failures_since == 0 || record.began_ms.saturating_sub(other.ended_ms) < FIVE_SECONDS;
+        }
+        if evidence.same_client(record, other) && other.ticks.end < record.ticks.start {
+            if evidence.requests(earlier).next().is_some() {
+                return false;
+            }
+            failures_since += usize::from(other.outcome.answer().is_none());
+        }
+    }
+    false
+}
+
+/// A flush of scripts is met by the first call of each kind, on each client, to miss its script.
+fn found_script_missing(evidence: &Evidence<'_>, index: usize) -> bool {
+    let misses = |index| evidence.requests(index).any(|exchange| exchange.outcome == Served::ScriptMissing);
+    let flushes =
+        |index| evidence.requests(index).any(|exchange| exchange.fault == Some(Fault::FlushScripts));
+    let record = &evidence.records[index];
+    for (earlier, other) in evidence.before(index).take_while(|_| misses(index)) {
+        let is_alike = evidence.same_client(record, other)
+            && evidence.run.step(record).op == evidence.run.step(other).op;
+        if is_alike && other.ticks.end < record.ticks.start && misses(earlier) {
+            return false;
+        }
+        if flushes(earlier) {
+            return true;
+        }
+    }
+    misses(index) && evidence.overlapping(index).any(flushes)
+}
+
+pub(super) fn check_deadline(evidence: &Evidence<'_>) -> Option<Violation> {
+    let deadline_ms = evidence.profile.deadline_ms?;
+    let index = evidence.records.iter().position(|record| record.duration_ms() > deadline_ms)?;
+    let complaint =
+        format!("took {} ms, past its deadline of {deadline_ms} ms", evidence.records[index].duration_ms());
+    Some(Violation::new(Rule::Deadline, index, complaint, format!("a return within {deadline_ms} ms")))
+}

@@ -1,0 +1,104 @@
+//! The obvious explanation: calls took effect in the order in which they began, and failed ones not
+//! at all. It is the twin run beside the subject, and it spares nearly every key the search.
+
+use ratetwin_limiter::Window;
+use ratetwin_reference::{Anchor, Charges, Counter, ProfileTwin};
+
+use super::action::{agrees, verdicts_up_to};
+use super::evidence::{Course, Evidence};
+use crate::history::Record;
+use crate::reply::Answer;
+use crate::scenario::{KeyId, Op, Step};
+
+struct Twins<'a, 'run> {
+    evidence: &'a Evidence<'run>,
+    store: ProfileTwin<KeyId>,
+    /// One for each policy window that has been capped.
+    windows: Vec<(Window, ProfileTwin<KeyId>)>,
+}
+
+/// The keys whose answers it does not explain, in order of number.
+pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
+    let (run, mut unexplained) = (evidence.run, Vec::new());
+    let room =
+        if evidence.traits.attempt() == Op::Hit { run.keys.len() + run.scenario.steps.len() } else { 0 };
+    let store = ProfileTwin::with_capacity(evidence.profile.counting(run.scenario.window_ms), room);
+    let mut twins = Twins { evidence, store, windows: Vec::new() };
+    for (index, record) in evidence.records.iter().enumerate() {
+        if let Some(answer) = record.outcome.answer()
+            && !twins.explain(index, record, answer)
+        {
+            unexplained.push(record.key);
+        }
+    }
+    unexplained.sort_unstable();
+    unexplained.dedup();
+    unexplained
+}
+
+impl Twins<'_, '_> {
+    #[inline]
+    fn explain(&mut self, index: usize, record: &Record, answer: &Answer) -> bool {
+        let (step, key) = (self.evidence.run.step(record), record.key);
+        if self.evidence.profile.flood_aware && self.evidence.course(index) != Course::Ordinary {
+            return false;
+        }
+        match step.op {
+            Op::Hit => return self.hit(record, step, answer),
+            Op::Check => return self.check(record, answer),
+            Op::Peek => return answer.count == Some(self.store.peek(key, record.now).count as f64),
+            Op::Refund => self.store.refund(key, record.now),
+            Op::Forget => self.all().for_each(|twin| twin.forget(&key)),
+            Op::Reset => self.all().for_each(ProfileTwin::reset),
+            Op::Size => {}
+        }
+        true
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut ProfileTwin<KeyId>> {
+        self.windows.iter_mut().map(|(_, twin)| twin).chain([&mut self.store])
+    }
+
+    #[inline]
+    fn hit(&mut self, record: &Record, step: &Step, answer: &Answer) -> bool {
+        let (profile, limit) = (self.evidence.profile, self.evidence.run.scenario.limit);
+        let (counter, allowed) = self.store.hit(record.key, record.now, step.cost, limit);
+        let uncounted = if allowed || profile.charges == Charges::All { 0 } else { step.cost };
+        answer.shows_count()
+            && (agrees(answer, counter, allowed, uncounted, limit, profile.reset_slack_ms)
+                || self.is_lower_in_earlier_window(record, answer, counter))
+    }
+
+    /// Where every hit is charged, a count that the store has let go of changes nothing in the twin.
+    #[cold]
+    fn is_lower_in_earlier_window(&self, record: &Record, answer: &Answer, counter: Counter) -> bool {
+        let (profile, cost) = (self.evidence.profile, self.evidence.run.step(record).cost);
+        let Some(slot) = self.evidence.slots(record).find(|&slot| Evidence::is_earlier(record, slot)) else {
+            return false;
+        };
+        let before = Counter { count: counter.count.saturating_sub(cost), ..counter };
+        (profile.anchor, profile.charges) == (Anchor::Epoch, Charges::All)
+            && verdicts_up_to(*answer, slot.counting, before, (cost, slot.cap, profile.reset_slack_ms))
+                .next()
+                .is_some()
+    }
+
+    fn check(&mut self, record: &Record, answer: &Answer) -> bool {
+        for slot in self.evidence.slots(record) {
+            let Some(window) = slot.window else { return false };
+            let known = self.windows.iter().position(|(known, _)| *known == window).unwrap_or_else(|| {
+                self.windows.push((window, ProfileTwin::with_capacity(slot.counting, 4)));
+                self.windows.len() - 1
+            });
+            let (counter, allowed) = self.windows[known].1.hit(record.key, record.now, 1, slot.cap);
+            if !allowed {
+                let refusal = Answer { count: None, remaining: None, ..*answer };
+                return answer.allowed == Some(false)
+                    && answer.refusal.is_none_or(|named| named.window == slot.window)
+                    && Evidence::is_well_formed(record, answer, slot)
+                    && agrees(&refusal, counter, false, 0, slot.cap, self.evidence.profile.reset_slack_ms);
+            }
+        }
+        answer.allowed == Some(true)
+    }
+}

@@ -1,0 +1,152 @@
+//! What a run reached in its clocks, keys and calls. A run or a flood counts once, by its first call.
+
+use super::{Event, Reached};
+use crate::Anchor;
+use crate::generate::PRESENT_MS;
+use crate::history::{Record, Run};
+use crate::reply::Outcome;
+use crate::scenario::{Op, Step};
+use crate::traits::Traits;
+
+pub(super) const LONG_KEY_BYTES: usize = 256;
+const BULK_CALLS: u32 = 30;
+const YEAR_MS: u64 = 365 * 86_400_000;
+
+/// What is known of a key that a plain step has used.
+#[derive(Clone, Copy)]
+struct Used<'a> {
+    key: u32,
+    step: &'a Step,
+    first_hit: u64,
+}
+
+pub(super) fn observe(reached: &mut Reached, run: &Run, traits: &Traits) {
+    let (scenario, profile) = (&*run.scenario, &traits.profile);
+    let is_store = traits.attempt() == Op::Hit;
+    reached.note(Event::ShortWindow, is_store && scenario.window_ms < 1_000);
+    reached.note(Event::OddWindow, is_store && scenario.window_ms > 1_000 && scenario.window_ms % 1_000 != 0);
+    reached.note(Event::LongWindow, is_store && scenario.window_ms >= YEAR_MS);
+    reached
+        .note(Event::PastCapacity, profile.capacity.is_some_and(|capacity| run.keys.len() as u64 > capacity));
+
+    let (mut used, mut previous) = (Vec::<Used<'_>>::with_capacity(8), None::<&Record>);
+    for record in &run.history.records {
+        match &record.outcome {
+            Outcome::Answered(answer) => reached.note(Event::Refusal, answer.allowed == Some(false)),
+            Outcome::Cancelled => reached.note(Event::Cancelled, true),
+            _ => reached.note(Event::Error, true),
+        }
+        if previous.is_none_or(|previous| previous.step < record.step) {
+            let step = run.step(record);
+            observe_step(reached, step, scenario.skew_of(step.client));
+            if step.op.takes_key() {
+                let window_ms = step
+                    .caps()
+                    .enforced()
+                    .next()
+                    .map_or(scenario.window_ms, |(window, _)| window.length_ms());
+                let first_hit = observe_key(reached, run, traits, record, window_ms, &mut used);
+                let origin = if profile.anchor == Anchor::Epoch { Some(0) } else { first_hit };
+                observe_time(reached, record, previous, window_ms, origin);
+            }
+            previous = Some(record);
+        }
+    }
+}
+
+fn observe_step(reached: &mut Reached, step: &Step, skew_ms: i64) {
+    match step.op {
+        Op::Peek => reached.note(Event::Peek, true),
+        Op::Refund => reached.note(Event::Refund, true),
+        Op::Forget => reached.note(Event::Forget, true),
+        Op::Reset => reached.note(Event::Reset, true),
+        Op::Size => reached.note(Event::Size, true),
+        Op::Hit => reached.note(Event::Cost, step.cost > 1),
+        Op::Check => {
+            reached.note(Event::SeveralWindows, step.caps().enforced().count() > 1);
+            reached.note(Event::ZeroCap, step.caps().written().any(|(_, cap)| cap == 0));
+        }
+    }
+    reached.note(Event::LongRun, step.times >= BULK_CALLS);
+    reached.note(Event::Flood, step.key_count() >= BULK_CALLS);
+    reached.note(Event::Overlap, step.overlap);
+    reached.note(Event::Clients, step.client > 0);
+    reached.note(Event::Skewed, skew_ms != 0);
+}
+
+/// Gives the time of the hit that began the key's last first-hit window, if it had one.
+fn observe_key<'a>(
+    reached: &mut Reached,
+    run: &'a Run,
+    traits: &Traits,
+    record: &Record,
+    window_ms: u64,
+    used: &mut Vec<Used<'a>>,
+) -> Option<u64> {
+    let step = run.step(record);
+    if let Some(known) = used.iter_mut().rev().take(8).find(|known| known.key == record.key) {
+        reached.note(Event::KeyReused, true);
+        reached.note(
+            Event::PolicyChange,
+            step.policy.is_some() && known.step.policy.is_some() && known.step.policy != step.policy,
+        );
+        let first_hit = known.first_hit;
+        *known = Used {
+            step,
+            first_hit: if record.now > first_hit + window_ms { record.now } else { first_hit },
+            ..*known
+        };
+        return Some(first_hit);
+    }
+    let key = run.keys.text(record.key);
+    reached.note(Event::EmptyKey, key.is_empty());
+    reached.note(Event::NonAsciiKey, !key.is_ascii());
+    reached.note(Event::LongKey, key.len() >= LONG_KEY_BYTES);
+    reached
+        .note(Event::KeyPastLimit, traits.profile.key_max_bytes.is_some_and(|most| key.len() as u64 > most));
+    reached.note(
+        Event::RelatedKeys,
+        step.flood.is_none()
+            && used.iter().rev().take(2).any(|other| are_related(key, run.keys.text(other.key))),
+    );
+    used.push(Used { key: record.key, step, first_hit: record.now });
+    None
+}
+
+/// Alike but for case, or for at least half of the longer one at its two ends.
+fn are_related(one: &str, other: &str) -> bool {
+    let pairs = || one.bytes().zip(other.bytes());
+    let same_start = pairs().take(64).take_while(|(a, b)| a == b).count();
+    let same_end = one.bytes().rev().zip(other.bytes().rev()).take(64).take_while(|(a, b)| a == b).count();
+    one.eq_ignore_ascii_case(other) || 2 * (same_start + same_end) >= one.len().max(other.len()).min(128)
+}
+
+/// Windows are counted from `origin`, if the key has one.
+fn observe_time(
+    reached: &mut Reached,
+    record: &Record,
+    previous: Option<&Record>,
+    window_ms: u64,
+    origin: Option<u64>,
+) {
+    let now = record.now;
+    if previous.is_some_and(|previous| previous.now == now) {
+        return reached.note(Event::SameInstant, true);
+    }
+    reached.note(Event::Epoch, now == 0);
+    reached.note(Event::Present, now.abs_diff(PRESENT_MS) < 5 * YEAR_MS);
+    reached.note(Event::FarFuture, now > PRESENT_MS + 100 * YEAR_MS);
+    let Some(previous) = previous else { return };
+    reached.note(Event::SteppedBack, record.latest - now > previous.latest - previous.now);
+    let Some((since, origin)) = origin.and_then(|origin| Some((now.checked_sub(origin)?, origin))) else {
+        return;
+    };
+    let (window, offset) = (since / window_ms, since % window_ms);
+    reached.note(Event::LastMs, offset == window_ms - 1);
+    reached.note(Event::BoundaryInstant, offset == 0 && window > 0);
+    reached.note(Event::AfterBoundary, offset == 1 && window > 0);
+    let jump = window.saturating_sub(previous.now.saturating_sub(origin) / window_ms);
+    reached.note(Event::JumpOne, jump == 1);
+    reached.note(Event::JumpTwo, jump == 2);
+    reached.note(Event::JumpMany, jump > 2);
+}

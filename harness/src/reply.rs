@@ -1,0 +1,218 @@
+//! What a subject says to a call.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::time::Duration;
+
+use ratetwin_limiter::{Allowance, Decision, Tally, Window};
+
+/// What a subject said: whichever of these it knows. Any number is an answer, right or wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Answer {
+    /// The count, or for `size` the size. Not a number where an adapter said `null`.
+    pub(crate) count: Option<f64>,
+    pub(crate) allowed: Option<bool>,
+    pub(crate) remaining: Option<f64>,
+    pub(crate) reset_at: Option<f64>,
+    pub(crate) refusal: Option<Named>,
+}
+
+/// What a limiter says of the window that refused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Named {
+    /// `None` for a name that is no window's.
+    pub(crate) window: Option<Window>,
+    pub(crate) limit: Option<f64>,
+    pub(crate) retry_after_ms: Option<f64>,
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Outcome {
+    Answered(Answer),
+    Failed { message: Box<str>, may_have_applied: bool },
+    Crashed(Box<str>),
+    Hung,
+    Cancelled,
+}
+
+impl Outcome {
+    #[inline]
+    pub(crate) fn answer(&self) -> Option<&Answer> {
+        match self {
+            Self::Answered(answer) => Some(answer),
+            _ => None,
+        }
+    }
+}
+
+impl Answer {
+    /// Whether it tells anything of the count. An answer to an attempt must.
+    pub(crate) fn shows_count(&self) -> bool {
+        self.count.is_some() || self.allowed.is_some() || self.remaining.is_some()
+    }
+}
+
+/// A store's reply to one call. Give whichever of the count, the verdict and what remains it knows.
+///
+/// Most closures need not name this type. An integer is a count, a `bool` is the verdict, a pair is
+/// the count and `reset_at`, and a `Result` of any of them is that or an error.
+///
+/// ```
+/// let reply = ratetwin::Reply::new().allowed(true).remaining(4).reset_at(60_000);
+/// # assert_ne!(reply, ratetwin::Reply::new());
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Reply(pub(crate) Outcome);
+
+/// An integer or float that a store answers with.
+pub trait Numeric: Copy {
+    /// The value. Every right answer is exact in an `f64`.
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! numeric {
+    ($($type:ty)*) => {$(
+        impl Numeric for $type {
+            #[inline]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+
+        impl From<$type> for Reply {
+            #[inline]
+            fn from(count: $type) -> Self {
+                Self::new().count(count)
+            }
+        }
+    )*};
+}
+
+numeric!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+
+impl Default for Reply {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Reply {
+    /// A reply that says nothing yet.
+    #[inline]
+    pub fn new() -> Self {
+        Self(Outcome::Answered(Answer::default()))
+    }
+
+    /// A failure after which the call may have counted.
+    pub fn error(message: impl Display) -> Self {
+        Self(Outcome::Failed { message: message.to_string().into(), may_have_applied: true })
+    }
+
+    /// A failure that certainly counted nothing.
+    pub fn error_not_applied(message: impl Display) -> Self {
+        Self(Outcome::Failed { message: message.to_string().into(), may_have_applied: false })
+    }
+
+    #[inline]
+    fn with(mut self, change: impl FnOnce(&mut Answer)) -> Self {
+        if let Outcome::Answered(answer) = &mut self.0 {
+            change(answer);
+        }
+        self
+    }
+
+    /// The key's count in its window, or for `size` the entries held.
+    #[inline]
+    pub fn count(self, count: impl Numeric) -> Self {
+        self.with(|answer| answer.count = Some(count.to_f64()))
+    }
+
+    /// Whether the attempt may go ahead.
+    #[inline]
+    pub fn allowed(self, allowed: bool) -> Self {
+        self.with(|answer| answer.allowed = Some(allowed))
+    }
+
+    /// The limit less the count, and never below 0.
+    #[inline]
+    pub fn remaining(self, remaining: impl Numeric) -> Self {
+        self.with(|answer| answer.remaining = Some(remaining.to_f64()))
+    }
+
+    /// When the window ends, in milliseconds since the Unix epoch.
+    #[inline]
+    pub fn reset_at(self, reset_at: impl Numeric) -> Self {
+        self.with(|answer| answer.reset_at = Some(reset_at.to_f64()))
+    }
+
+    /// A limiter's refusal by `window`, whose cap is `limit`.
+    pub fn refused_by(self, window: Window, limit: impl Numeric) -> Self {
+        self.naming(window, limit.to_f64(), None)
+    }
+
+    fn naming(self, window: Window, limit: f64, wait: Option<Duration>) -> Self {
+        let retry_after_ms = wait.map(|wait| wait.as_millis().to_f64());
+        let named = Named { window: Some(window), limit: Some(limit), retry_after_ms };
+        self.allowed(false).with(|answer| answer.refusal = Some(named))
+    }
+}
+
+impl From<()> for Reply {
+    fn from((): ()) -> Self {
+        Self::new()
+    }
+}
+
+impl From<bool> for Reply {
+    fn from(allowed: bool) -> Self {
+        Self::new().allowed(allowed)
+    }
+}
+
+impl<C: Numeric, R: Numeric> From<(C, R)> for Reply {
+    #[inline]
+    fn from((count, reset_at): (C, R)) -> Self {
+        Self::new().count(count).reset_at(reset_at)
+    }
+}
+
+impl From<Tally> for Reply {
+    #[inline]
+    fn from(tally: Tally) -> Self {
+        (tally.count(), tally.reset_at()).into()
+    }
+}
+
+impl From<Allowance> for Reply {
+    fn from(allowance: Allowance) -> Self {
+        Self::new()
+            .allowed(allowance.is_allowed())
+            .remaining(allowance.remaining())
+            .reset_at(allowance.reset_at())
+    }
+}
+
+impl From<Decision> for Reply {
+    fn from(decision: Decision) -> Self {
+        decision.refusal().map_or(true.into(), |refusal| {
+            let named =
+                Self::new().naming(refusal.window(), refusal.limit().to_f64(), Some(refusal.retry_after()));
+            named.reset_at(refusal.reset_at())
+        })
+    }
+}
+
+impl<T: Into<Reply>, E: Display + 'static> From<Result<T, E>> for Reply {
+    #[inline]
+    fn from(result: Result<T, E>) -> Self {
+        result.map_or_else(
+            |error| match (&error as &dyn Any).downcast_ref::<ratetwin_limiter::Error>() {
+                Some(typed) if !typed.may_have_counted() => Self::error_not_applied(error),
+                _ => Self::error(error),
+            },
+            Into::into,
+        )
+    }
+}

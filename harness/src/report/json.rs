@@ -1,0 +1,59 @@
+//! The JSON report.
+
+use serde_json::{Map, Value, json};
+
+use super::{Failure, Mode, Report, SubjectReport, said};
+
+const FORMAT: u32 = 1;
+
+impl Report {
+    /// The report as JSON, in format 1.
+    pub fn to_json(&self) -> String {
+        let report = json!({
+            "format": FORMAT,
+            "verdict": self.verdict().name(),
+            "seed": self.subjects.first().map(|subject| subject.seed),
+            "subjects": self.subjects.iter().map(subject).collect::<Vec<_>>(),
+        });
+        format!("{report:#}\n")
+    }
+}
+
+fn subject(report: &SubjectReport) -> Value {
+    let skips = || report.skipped.iter().chain(&report.unfit);
+    json!({
+        "name": report.name,
+        "verdict": report.verdict().name(),
+        "cases": report.cases,
+        "calls": report.calls,
+        "seconds": report.elapsed.as_secs_f64(),
+        "replayed": report.replayed,
+        "exhaustive": report.mode == Mode::Exhaustive,
+        "interrupted": report.interrupted,
+        "digest": format!("{:016x}", report.digest),
+        "reached": report.reached.counts().map(|(label, count)| (label, count.into())).collect::<Map<_, _>>(),
+        "missed": report.missed,
+        "skipped": skips().map(|skip| skip.what()).collect::<Vec<_>>(),
+        "skipped_because": skips().map(|skip| (skip.what().into(), skip.why().into())).collect::<Map<_, _>>(),
+        "problems": report.problems,
+        "failures": report.failures.iter().map(failure).collect::<Vec<_>>(),
+    })
+}
+
+fn failure(failure: &Failure) -> Value {
+    let record = &failure.run.history.records[failure.violation.record];
+    json!({
+        "rule": failure.rule().name(),
+        "message": failure.sentence(),
+        "expected": failure.violation.expected,
+        "actual": said(failure.run.step(record).op, &record.outcome),
+        "calls": failure.calls(),
+        "found_after": failure.found_after,
+        "flaky": failure.is_flaky,
+        "hint": failure.hint,
+        "log": failure.run.history.log,
+        "file": failure.file.as_ref().map(|file| file.to_string_lossy()),
+        "replay": failure.replay,
+        "scenario": failure.scenario,
+    })
+}

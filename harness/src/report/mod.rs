@@ -1,0 +1,273 @@
+//! What a campaign found, and the forms in which it is shown.
+
+mod json;
+mod terminal;
+mod words;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub(crate) use words::{number, said};
+
+use crate::history::Run;
+use crate::judge::Violation;
+use crate::traits::Traits;
+use crate::{Reached, Rule, Scenario};
+
+/// What a run says of a subject.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// Cases ran and every rule held.
+    Pass,
+    /// Nothing was found, and something kept the check from being complete.
+    Inconclusive,
+    /// The subject broke a rule.
+    Fail,
+}
+
+impl Verdict {
+    /// The name that reports use.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "fail",
+        }
+    }
+}
+
+/// The reports on several subjects, as one.
+#[derive(Clone, Debug)]
+pub struct Report {
+    subjects: Vec<SubjectReport>,
+}
+
+impl Report {
+    /// Gathers reports of one campaign.
+    pub fn new(subjects: impl IntoIterator<Item = SubjectReport>) -> Self {
+        Self { subjects: subjects.into_iter().collect() }
+    }
+
+    /// The worst of the subjects' verdicts, and inconclusive if there are none.
+    pub fn verdict(&self) -> Verdict {
+        self.subjects.iter().map(SubjectReport::verdict).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    /// The report on each subject.
+    pub fn subjects(&self) -> &[SubjectReport] {
+        &self.subjects
+    }
+}
+
+/// Where a campaign's cases came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Search,
+    Exhaustive,
+    Replay,
+}
+
+/// Something that was not checked, and why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skip {
+    what: String,
+    why: &'static str,
+}
+
+impl Skip {
+    pub(crate) fn new(what: impl Into<String>, why: &'static str) -> Self {
+        Self { what: what.into(), why }
+    }
+
+    /// An ability, a rule or a file.
+    pub fn what(&self) -> &str {
+        &self.what
+    }
+
+    /// The reason.
+    pub fn why(&self) -> &str {
+        self.why
+    }
+}
+
+/// What a campaign found in one subject. It displays as the terminal report, without colour.
+#[derive(Clone, Debug)]
+#[must_use = "a report that nobody reads checks nothing; call `assert_passed`"]
+pub struct SubjectReport {
+    pub(crate) name: String,
+    pub(crate) seed: u64,
+    pub(crate) mode: Mode,
+    pub(crate) cases: u64,
+    /// How many of the cases were saved scenarios.
+    pub(crate) replayed: u64,
+    pub(crate) calls: u64,
+    pub(crate) elapsed: Duration,
+    pub(crate) reached: Reached,
+    /// What a campaign on such a subject should reach, and this one did not.
+    pub(crate) missed: Vec<&'static str>,
+    pub(crate) skipped: Vec<Skip>,
+    /// Saved scenarios that do not fit the subject.
+    pub(crate) unfit: Vec<Skip>,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) problems: Vec<String>,
+    pub(crate) interrupted: bool,
+    pub(crate) digest: u64,
+}
+
+impl SubjectReport {
+    pub(crate) fn empty(name: &str, seed: u64) -> Self {
+        Self {
+            name: name.into(),
+            seed,
+            mode: Mode::Search,
+            cases: 0,
+            replayed: 0,
+            calls: 0,
+            elapsed: Duration::ZERO,
+            reached: Reached::default(),
+            missed: Vec::new(),
+            skipped: Vec::new(),
+            unfit: Vec::new(),
+            failures: Vec::new(),
+            problems: Vec::new(),
+            interrupted: false,
+            digest: 0,
+        }
+    }
+
+    /// The subject's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A failure outranks any problem.
+    pub fn verdict(&self) -> Verdict {
+        match (self.failures.is_empty(), self.problems.is_empty()) {
+            (false, _) => Verdict::Fail,
+            (true, false) => Verdict::Inconclusive,
+            (true, true) => Verdict::Pass,
+        }
+    }
+
+    /// For tests.
+    ///
+    /// # Panics
+    ///
+    /// With the whole report, unless the verdict is a pass.
+    #[track_caller]
+    pub fn assert_passed(&self) {
+        assert!(self.verdict() == Verdict::Pass, "\n{self}");
+    }
+
+    /// How many scenarios ran, shrinking aside. In an exhaustive search, how many histories.
+    pub fn cases(&self) -> u64 {
+        self.cases
+    }
+
+    /// How many calls they made.
+    pub fn calls(&self) -> u64 {
+        self.calls
+    }
+
+    /// How often each kind of situation came up.
+    pub fn reached(&self) -> &Reached {
+        &self.reached
+    }
+
+    /// The situations that a campaign on such a subject should reach, and that this one did not.
+    pub fn missed(&self) -> &[&str] {
+        &self.missed
+    }
+
+    /// The abilities and rules that were not checked.
+    pub fn skipped(&self) -> &[Skip] {
+        &self.skipped
+    }
+
+    /// The saved scenarios that were not run, because they ask for more than the subject declares.
+    pub fn unfit(&self) -> &[Skip] {
+        &self.unfit
+    }
+
+    /// The failures, in the order in which they were found.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+
+    /// What kept the check from being complete.
+    pub fn problems(&self) -> &[String] {
+        &self.problems
+    }
+
+    /// A fingerprint of every history. Two runs of one version with the same digest saw the same things.
+    pub fn digest(&self) -> u64 {
+        self.digest
+    }
+}
+
+/// A broken rule, and the scenario that shows it. It displays as it does in the terminal report.
+#[derive(Clone)]
+pub struct Failure {
+    pub(crate) violation: Violation,
+    pub(crate) run: Run,
+    pub(crate) traits: Traits,
+    /// The run's scenario as it is saved.
+    pub(crate) scenario: Scenario,
+    /// How many cases it took to find, and how many calls that case made.
+    pub(crate) found_after: u64,
+    pub(crate) found_calls: u64,
+    pub(crate) is_flaky: bool,
+    pub(crate) hint: Option<String>,
+    pub(crate) file: Option<PathBuf>,
+    /// The command that replays it.
+    pub(crate) replay: Option<String>,
+}
+
+impl Failure {
+    /// The rule that was broken.
+    pub fn rule(&self) -> Rule {
+        self.violation.rule
+    }
+
+    /// What went wrong, in one sentence.
+    pub fn sentence(&self) -> String {
+        format!("Call {} {}.", self.violation.record + 1, self.violation.complaint)
+    }
+
+    /// The scenario, shrunk unless it was replayed from a file.
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// How many calls the scenario makes.
+    pub fn calls(&self) -> u64 {
+        self.scenario.calls()
+    }
+
+    /// How many cases the campaign had run when it found this.
+    pub fn found_after(&self) -> u64 {
+        self.found_after
+    }
+
+    /// Whether the scenario passed on some later run. The report shows a history in which it failed.
+    pub fn is_flaky(&self) -> bool {
+        self.is_flaky
+    }
+
+    /// A profile under which the subject would pass, if one was found.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
+    /// Where the scenario is saved.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}

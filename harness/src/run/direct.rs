@@ -1,0 +1,89 @@
+//! The runner for synchronous subjects: plain calls, and real threads where calls overlap.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::thread;
+
+use super::{BlockingClients, Job, SharedCall, Timeline, catch_panic};
+use crate::Setup;
+use crate::history::Record;
+use crate::reply::Outcome;
+
+pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn BlockingClients) {
+    let mut timeline = Timeline::new(job.scenario, job.start_ms);
+    job.watch.journal().opened = true;
+    for group in job.scenario.groups() {
+        let survived = if group.len() == 1 {
+            one_by_one(job, setups, clients, &mut timeline, group.start)
+        } else {
+            timeline.go_to(job.scenario.steps[group.start].at);
+            (0..).zip(setups).for_each(|(client, setup)| setup.set_clock(timeline.now(client)));
+            let mut records = Vec::new();
+            clients.lend(&mut |call| records = on_threads(job, call, &mut timeline, group.clone()));
+            let survived = records.iter().all(|record| !matches!(record.outcome, Outcome::Crashed(_)));
+            job.watch.journal().history.records.append(&mut records);
+            survived
+        };
+        if !survived {
+            return;
+        }
+    }
+}
+
+/// False if the subject crashed, after which its state means nothing.
+fn one_by_one(
+    job: &Job<'_>,
+    setups: &[Setup],
+    clients: &mut dyn BlockingClients,
+    timeline: &mut Timeline<'_>,
+    step: usize,
+) -> bool {
+    let client = usize::from(job.scenario.steps[step].client);
+    job.keys.calls(job.scenario, step).all(|(key, at)| {
+        let mut record = timeline.instant_call(step, key, at);
+        setups[client].set_clock(record.now);
+        let call = job.call(step, key, record.now);
+        record.outcome = catch_panic(|| clients.call(client, call)).unwrap_or_else(Outcome::Crashed);
+        let survived = !matches!(record.outcome, Outcome::Crashed(_));
+        job.watch.journal().history.records.push(record);
+        survived
+    })
+}
+
+fn on_threads(
+    job: &Job<'_>,
+    call: &SharedCall<'_>,
+    timeline: &mut Timeline<'_>,
+    group: Range<usize>,
+) -> Vec<Record> {
+    let calls: u64 = job.scenario.steps[group.clone()].iter().map(|step| step.calls()).sum();
+    let ticks = AtomicU32::new(timeline.tick(2 * calls as u32));
+    let yet_to_start = AtomicUsize::new(group.len());
+    let timeline = &*timeline;
+    let lane = |step: usize| {
+        // A sleeping barrier wakes its threads too far apart for them to race.
+        yet_to_start.fetch_sub(1, Ordering::SeqCst);
+        while yet_to_start.load(Ordering::SeqCst) > 0 {
+            thread::yield_now();
+        }
+        let make = |(key, _)| {
+            let mut record = timeline.record(step, key, 0..0);
+            record.ticks.start = ticks.fetch_add(1, Ordering::SeqCst);
+            record.outcome =
+                catch_panic(|| call(job.call(step, key, record.now))).unwrap_or_else(Outcome::Crashed);
+            record.ticks.end = ticks.fetch_add(1, Ordering::SeqCst);
+            job.watch.beat();
+            record
+        };
+        job.keys.calls(job.scenario, step).map(make).collect::<Vec<Record>>()
+    };
+    let mut records: Vec<Record> = thread::scope(|scope| {
+        let others: Vec<_> = group.clone().skip(1).map(|step| scope.spawn(move || lane(step))).collect();
+        let own = lane(group.start);
+        own.into_iter()
+            .chain(others.into_iter().flat_map(|other| other.join().expect("a lane catches panics")))
+            .collect()
+    });
+    records.sort_unstable_by_key(|record| record.ticks.start);
+    records
+}

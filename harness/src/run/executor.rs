@@ -1,0 +1,233 @@
+//! One thread's means of running scenarios on a subject.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratetwin_limiter::{Clock, SystemClock, Window};
+
+use super::watch::Wreck;
+use super::{Crew, Job, Patience, Session, Timeline, Trouble, Watch};
+use crate::generate::PRESENT_MS;
+use crate::history::{History, Record, Run};
+use crate::lock;
+use crate::reply::Outcome;
+use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, Scenario, Step};
+use crate::text::excerpt;
+use crate::traits::{Backend, Traits};
+
+/// Why there is no run to judge.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    /// The campaign was told to stop, or has gone on without this thread.
+    Stopped,
+    Unusable(String),
+}
+
+pub(crate) struct Executor {
+    crew: Arc<Crew>,
+    watch: Arc<Watch>,
+    patience: Patience,
+    session: Option<Box<dyn Session>>,
+    spare_records: Vec<Record>,
+    is_warm: bool,
+}
+
+impl Executor {
+    pub(crate) fn new(crew: Arc<Crew>, watch: Arc<Watch>) -> Self {
+        let session = lock(&crew.sessions).pop();
+        Self {
+            patience: crew.patience.clone(),
+            crew,
+            watch,
+            session,
+            spare_records: Vec::new(),
+            is_warm: false,
+        }
+    }
+
+    pub(crate) fn set_timeout(&mut self, timeout: Duration) {
+        self.patience.timeout = timeout;
+    }
+
+    /// Makes a scenario that hung really run again.
+    pub(crate) fn forget_hangs(&self) {
+        self.crew.forget_hangs();
+    }
+
+    /// Whether the campaign has gone on without this thread.
+    pub(crate) fn is_abandoned(&self) -> bool {
+        self.watch.journal().abandoned
+    }
+
+    /// Keeps a finished run's memory for the next, which spares fresh pages for every large case.
+    pub(crate) fn recycle(&mut self, run: Run) {
+        self.spare_records = run.history.records;
+        self.spare_records.clear();
+    }
+
+    /// Runs a scenario that fits the subject.
+    pub(crate) fn run(&mut self, scenario: Arc<Scenario>) -> Result<Run, Halt> {
+        self.warm_up()?;
+        let keys = Keys::of(&scenario);
+        let history = match self.history(&scenario, &keys)? {
+            Ok(history) => history,
+            Err((outcome, log)) => self.blame_opening(&scenario, &keys, outcome, log)?,
+        };
+        Ok(Run { scenario, keys, history })
+    }
+
+    /// Redis keeps scripts from case to case. Loading them first makes the first case like any other,
+    /// so that a scenario's faults meet the same commands when it is replayed alone.
+    fn warm_up(&mut self) -> Result<(), Halt> {
+        if std::mem::replace(&mut self.is_warm, true)
+            || self.session()?.traits().backend != Some(Backend::Redis)
+        {
+            return Ok(());
+        }
+        let traits = self.session()?.traits();
+        let mut scenario = ordinary_scenario(traits);
+        let others = [Op::Peek, Op::Refund, Op::Size, Op::Forget, Op::Reset]
+            .into_iter()
+            .filter(|op| op.ability().is_some_and(|ability| traits.can(ability)));
+        scenario.steps.extend(others.map(|op| Step::new(op, &"a".into(), PRESENT_MS)));
+        let keys = Keys::of(&scenario);
+        self.history(&Arc::new(scenario), &keys).map(drop)
+    }
+
+    fn session(&mut self) -> Result<&mut dyn Session, Halt> {
+        let connect = || {
+            self.crew.subject.connect(&self.crew.patience).map_err(|error| Halt::Unusable(error.to_string()))
+        };
+        let session = self.session.take().map_or_else(connect, Ok)?;
+        Ok(&mut **self.session.insert(session))
+    }
+
+    /// The history, or how opening the store failed and what it had logged.
+    fn history(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        keys: &Keys,
+    ) -> Result<Result<History, (Outcome, String)>, Halt> {
+        if let Some(wreck) = lock(&self.crew.wrecks).iter().find(|wreck| wreck.scenario == *scenario) {
+            return Ok(salvage(wreck.clone(), keys).ok_or((Outcome::Hung, String::new())));
+        }
+        let real_clock = self.session()?.traits().profile.real_clock;
+        loop {
+            let start_ms = if real_clock { SystemClock.now_ms() } else { scenario.start() };
+            let attempt = self.attempt(scenario, keys, start_ms)?;
+            // Every policy window ends on a whole minute.
+            let window_ms = if scenario.steps.iter().any(|step| step.op == Op::Check) {
+                60_000
+            } else {
+                scenario.window_ms
+            };
+            if !real_clock || SystemClock.now_ms() / window_ms == start_ms / window_ms {
+                return Ok(attempt);
+            }
+            if SystemClock.now_ms() - start_ms > window_ms / 2 {
+                return Err(Halt::Unusable("a case outlasted its window on the real clock".into()));
+            }
+        }
+    }
+
+    fn attempt(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        keys: &Keys,
+        start_ms: u64,
+    ) -> Result<Result<History, (Outcome, String)>, Halt> {
+        {
+            let mut journal = self.watch.journal();
+            self.spare_records.reserve(scenario.calls() as usize);
+            journal.history.records = std::mem::take(&mut self.spare_records);
+            (journal.scenario, journal.opened) = (Some(Arc::clone(scenario)), false);
+        }
+        let job = Job { scenario, keys, start_ms, watch: &self.watch, patience: &self.patience };
+        let result = self.session.as_mut().expect("the session was just made").run(&job);
+
+        let mut journal = self.watch.journal();
+        journal.allowance = None;
+        let history = std::mem::take(&mut journal.history);
+        if journal.abandoned || self.patience.is_stopped() {
+            return Err(Halt::Stopped);
+        }
+        match result {
+            Ok(()) => Ok(Ok(history)),
+            Err(Trouble::Open(outcome)) => Ok(Err((outcome, history.log))),
+            Err(Trouble::Unusable(cause)) => Err(Halt::Unusable(cause)),
+        }
+    }
+
+    /// A store that opens with ordinary settings and not with these has a fault. One that never
+    /// opens has not been checked.
+    fn blame_opening(
+        &mut self,
+        scenario: &Scenario,
+        keys: &Keys,
+        outcome: Outcome,
+        log: String,
+    ) -> Result<History, Halt> {
+        let ordinary = Arc::new(ordinary_scenario(self.session()?.traits()));
+        if let Err((outcome, log)) = self.history(&ordinary, &Keys::of(&ordinary))? {
+            let cause = match &outcome {
+                Outcome::Failed { message, .. } | Outcome::Crashed(message) => excerpt(message, 600),
+                _ => "it did not return in time".into(),
+            };
+            return Err(Halt::Unusable(crate::adapter::with_log(
+                format!("the store could not be opened: {cause}"),
+                &log,
+            )));
+        }
+        let opening = |message: &str| format!("while opening the store: {message}").into();
+        let outcome = match outcome {
+            Outcome::Failed { message, .. } => {
+                Outcome::Failed { message: opening(&message), may_have_applied: false }
+            }
+            Outcome::Crashed(message) => Outcome::Crashed(opening(&message)),
+            other => other,
+        };
+        let records =
+            planned_call(scenario, keys, 0).map(|record| Record { outcome, ..record }).into_iter().collect();
+        Ok(History { records, log, ..History::default() })
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        if !self.is_abandoned() {
+            lock(&self.crew.sessions).extend(self.session.take());
+        }
+    }
+}
+
+fn ordinary_scenario(traits: &Traits) -> Scenario {
+    let mut step = Step::new(traits.attempt(), &"a".into(), PRESENT_MS);
+    step.policy = (step.op == Op::Check).then(Caps::default);
+    step.policy.iter_mut().for_each(|caps| caps.set(Window::PerMin, Some(5)));
+    Scenario::new(
+        traits.profile.nearest_window(DEFAULT_WINDOW_MS).unwrap_or(DEFAULT_WINDOW_MS),
+        5,
+        vec![step],
+    )
+}
+
+/// The scenario's `nth` call, as one that hung.
+fn planned_call(scenario: &Scenario, keys: &Keys, nth: usize) -> Option<Record> {
+    let mut timeline = Timeline::new(scenario, scenario.start());
+    let calls =
+        (0..scenario.steps.len()).flat_map(|step| keys.calls(scenario, step).map(move |call| (step, call)));
+    calls.take(nth + 1).map(|(step, (key, at))| timeline.instant_call(step, key, at)).last()
+}
+
+/// The history of a run whose thread got stuck, or `None` if that happened while opening.
+fn salvage(Wreck { scenario, mut history, opened }: Wreck, keys: &Keys) -> Option<History> {
+    // A plain call is recorded only once it has returned. With all returned, dropping the store hung.
+    if history.records.iter().all(|record| record.outcome != Outcome::Hung) {
+        match history.records.last_mut() {
+            Some(last) if last.ticks.end as u64 + 1 >= 2 * scenario.calls() => last.outcome = Outcome::Hung,
+            _ => history.records.extend(planned_call(&scenario, keys, history.records.len())),
+        }
+    }
+    history.abandoned = true;
+    opened.then_some(history)
+}

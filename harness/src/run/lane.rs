@@ -1,0 +1,85 @@
+//! Calls in flight. A lane makes one step's calls one after another.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::task::AtomicWaker;
+
+use super::catch_panic;
+use crate::reply::Outcome;
+use crate::scenario::KeyId;
+
+/// Notes that a lane can go on, and wakes the scheduler, which decides when it does.
+struct Signal {
+    woken: AtomicBool,
+    scheduler: Arc<AtomicWaker>,
+}
+
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.woken.store(true, Ordering::SeqCst);
+        self.scheduler.wake();
+    }
+}
+
+pub(super) enum Work<'a> {
+    Call(LocalBoxFuture<'a, Outcome>),
+    Burst(LocalBoxFuture<'a, Vec<Outcome>>),
+}
+
+/// How far one call's requests have got.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
+    pub(super) reads: u32,
+    pub(super) writes: u32,
+    pub(super) admitted: u32,
+}
+
+pub(super) struct Lane<'a> {
+    /// Its step, or every step of a burst.
+    pub(super) steps: Range<usize>,
+    /// The call in flight, or every call of a burst.
+    pub(super) records: Range<usize>,
+    pub(super) progress: Progress,
+    /// The keys of the calls that are still to come, last first.
+    pub(super) upcoming: Vec<KeyId>,
+    work: Work<'a>,
+    signal: Arc<Signal>,
+    waker: Waker,
+}
+
+impl<'a> Lane<'a> {
+    pub(super) fn new(
+        steps: Range<usize>,
+        records: Range<usize>,
+        work: Work<'a>,
+        scheduler: &Arc<AtomicWaker>,
+    ) -> Self {
+        let signal = Arc::new(Signal { woken: AtomicBool::new(true), scheduler: Arc::clone(scheduler) });
+        let waker = Waker::from(Arc::clone(&signal));
+        Self { steps, records, progress: Progress::default(), upcoming: Vec::new(), work, signal, waker }
+    }
+
+    pub(super) fn is_woken(&self) -> bool {
+        self.signal.woken.load(Ordering::SeqCst)
+    }
+
+    /// Runs the call on to its next wait. Once it is over, gives its outcomes, the last standing for
+    /// any that are missing.
+    pub(super) fn poll(&mut self) -> Poll<Vec<Outcome>> {
+        self.signal.woken.store(false, Ordering::SeqCst);
+        let mut context = Context::from_waker(&self.waker);
+        let polled = catch_panic(|| match &mut self.work {
+            Work::Call(call) => call.as_mut().poll(&mut context).map(|outcome| vec![outcome]),
+            Work::Burst(burst) => burst.as_mut().poll(&mut context),
+        });
+        polled.unwrap_or_else(|panic| Poll::Ready(vec![Outcome::Crashed(panic)]))
+    }
+}

@@ -1,0 +1,114 @@
+//! Running a scenario on a subject, which gives a history.
+
+mod direct;
+mod executor;
+mod lane;
+mod panics;
+mod scheduler;
+mod stage;
+mod supplied;
+mod timeline;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+
+pub(crate) use direct::directly;
+pub(crate) use executor::{Executor, Halt};
+pub(crate) use panics::{catch_future, catch_panic};
+pub(crate) use supplied::{Supplied, Supply};
+pub(crate) use timeline::{Timeline, burst_order};
+pub(crate) use watch::{Crew, Watch};
+
+use crate::Call;
+use crate::reply::Outcome;
+use crate::scenario::{KeyId, Keys, Scenario};
+use crate::traits::Traits;
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How long to wait for a subject, and when to stop waiting at all.
+#[derive(Clone, Debug)]
+pub(crate) struct Patience {
+    pub(crate) timeout: Duration,
+    pub(crate) stop: Arc<AtomicBool>,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default() }
+    }
+}
+
+impl Patience {
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// One scenario to run. Its history goes into the watch's journal as it grows.
+pub(crate) struct Job<'a> {
+    pub(crate) scenario: &'a Scenario,
+    pub(crate) keys: &'a Keys,
+    /// The first step's time, or the real time for a subject whose clock cannot be controlled.
+    pub(crate) start_ms: u64,
+    pub(crate) watch: &'a Watch,
+    pub(crate) patience: &'a Patience,
+}
+
+impl<'a> Job<'a> {
+    #[inline]
+    pub(crate) fn call(&self, step: usize, key: KeyId, now: u64) -> Call<'a> {
+        Call { step: &self.scenario.steps[step], key: self.keys.text(key), now, limit: self.scenario.limit }
+    }
+}
+
+/// Why a scenario has no history.
+#[derive(Debug)]
+pub(crate) enum Trouble {
+    /// The store could not be opened.
+    Open(Outcome),
+    /// The adapter or the backend is of no use, which is no verdict on the store.
+    Unusable(String),
+}
+
+/// A live connection to a subject, which runs one scenario at a time.
+pub(crate) trait Session: Send {
+    fn traits(&self) -> &Traits;
+
+    fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble>;
+}
+
+pub(crate) type SharedCall<'a> = dyn Fn(Call<'_>) -> Outcome + Sync + 'a;
+
+/// The open instances of a synchronous subject.
+pub(crate) trait BlockingClients {
+    fn call(&mut self, client: usize, call: Call<'_>) -> Outcome;
+
+    /// Hands `borrow` a way to make attempts from any thread.
+    fn lend(&self, borrow: &mut dyn FnMut(&SharedCall<'_>));
+}
+
+/// The open instances of a subject whose calls wait.
+pub(crate) trait AsyncClients {
+    fn call<'a>(&'a self, call: Call<'a>) -> LocalBoxFuture<'a, Outcome>;
+
+    /// Starts all the calls as one. Only a subject that takes its overlapping calls so needs its own.
+    fn burst<'a>(&'a self, calls: Vec<Call<'a>>) -> LocalBoxFuture<'a, Vec<Outcome>> {
+        Box::pin(futures_util::future::join_all(calls.into_iter().map(|call| self.call(call))))
+    }
+}
+
+/// A name that no other case has, in this process or another. All have the same length.
+pub(crate) fn new_namespace() -> String {
+    // Not from `fastrand`, whose thread-local state each case seeds.
+    static PROCESS: LazyLock<u64> = LazyLock::new(|| {
+        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id())
+    });
+    static CASES: AtomicU64 = AtomicU64::new(0);
+    format!("rt{:010x}c{:09x}", *PROCESS >> 24, CASES.fetch_add(1, Ordering::Relaxed))
+}

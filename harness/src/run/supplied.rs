@@ -1,0 +1,156 @@
+//! The backend that the harness supplies to a subject, for as long as a session lasts.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use ratetwin_mock::Control;
+#[cfg(feature = "dynamodb")]
+use ratetwin_mock::dynamodb::{Counters, DynamoDb, Server};
+#[cfg(feature = "redis")]
+use ratetwin_mock::redis::Redis;
+use tempfile::TempDir;
+
+use super::stage::Stage;
+use super::{Job, Trouble};
+use crate::Error;
+use crate::traits::{Backend, Traits};
+
+/// Which backend, and how the subject reaches it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Supply {
+    Nothing,
+    #[cfg(feature = "dynamodb")]
+    DynamoDb,
+    #[cfg(feature = "dynamodb")]
+    Counters,
+    #[cfg(feature = "dynamodb")]
+    DynamoDbOnLoopback,
+    #[cfg(feature = "redis")]
+    Redis,
+}
+
+impl Supply {
+    /// The way to serve a backend to another process.
+    pub(crate) fn on_loopback(backend: Option<Backend>) -> Result<Self, Error> {
+        match backend {
+            None => Ok(Self::Nothing),
+            #[cfg(feature = "dynamodb")]
+            Some(Backend::DynamoDb) => Ok(Self::DynamoDbOnLoopback),
+            #[cfg(feature = "redis")]
+            Some(Backend::Redis) => Ok(Self::Redis),
+            #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
+            Some(_) => {
+                Err(Error::new("the adapter's backend needs ratetwin's `dynamodb` or `redis` feature"))
+            }
+        }
+    }
+
+    #[cfg(any(feature = "dynamodb", feature = "redis"))]
+    pub(crate) fn backend(self) -> Option<Backend> {
+        match self {
+            Self::Nothing => None,
+            #[cfg(feature = "dynamodb")]
+            Self::DynamoDb | Self::Counters | Self::DynamoDbOnLoopback => Some(Backend::DynamoDb),
+            #[cfg(feature = "redis")]
+            Self::Redis => Some(Backend::Redis),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Supplied {
+    control: Option<Arc<dyn Control>>,
+    endpoint: Option<String>,
+    scratch: OnceLock<TempDir>,
+    #[cfg(feature = "dynamodb")]
+    dynamodb: Option<(DynamoDb, aws_sdk_dynamodb::Client)>,
+    #[cfg(feature = "dynamodb")]
+    counters: Option<Counters>,
+    #[cfg(feature = "dynamodb")]
+    _server: Option<Server>,
+    #[cfg(feature = "redis")]
+    redis: Option<Redis>,
+}
+
+impl Supplied {
+    /// Starts the backend. Where its clock cannot be controlled, `traits` is changed to say so.
+    #[cfg_attr(not(feature = "redis"), allow(unused_variables))]
+    pub(crate) fn start(supply: Supply, traits: &mut Traits) -> Result<Self, Error> {
+        Ok(match supply {
+            Supply::Nothing => Self::default(),
+            #[cfg(feature = "dynamodb")]
+            Supply::DynamoDb => {
+                let mock = DynamoDb::gated();
+                let client = mock.client();
+                Self { control: Some(mock.control()), dynamodb: Some((mock, client)), ..Self::default() }
+            }
+            #[cfg(feature = "dynamodb")]
+            Supply::Counters => {
+                let counters = Counters::gated();
+                Self { control: Some(counters.control()), counters: Some(counters), ..Self::default() }
+            }
+            #[cfg(feature = "dynamodb")]
+            Supply::DynamoDbOnLoopback => {
+                let mock = DynamoDb::gated();
+                let server = mock
+                    .serve(0)
+                    .map_err(|error| Error::new(format!("cannot serve the DynamoDB mock: {error}")))?;
+                Self {
+                    control: Some(mock.control()),
+                    endpoint: Some(server.url()),
+                    _server: Some(server),
+                    ..Self::default()
+                }
+            }
+            #[cfg(feature = "redis")]
+            Supply::Redis => {
+                let start = if traits.profile.real_clock { Redis::gated_on_real_clock } else { Redis::gated };
+                let redis = start().map_err(|error| Error::new(error.to_string()))?;
+                traits.profile.real_clock |= !redis.has_virtual_clock();
+                Self {
+                    control: Some(redis.control()),
+                    endpoint: Some(redis.url()),
+                    redis: Some(redis),
+                    ..Self::default()
+                }
+            }
+        })
+    }
+
+    /// Empties the backend and sets it up for the job's scenario.
+    pub(crate) fn stage<'a>(&'a self, job: &'a Job<'a>, traits: &Traits) -> Stage<'a> {
+        Stage::new(job, self.control.as_deref(), traits)
+    }
+
+    /// A backend that died makes every call fail, which is no fault of the subject's.
+    pub(crate) fn check_health(&self) -> Result<(), Trouble> {
+        #[cfg(feature = "redis")]
+        if let Some(failure) = self.redis.as_ref().and_then(Redis::failure) {
+            return Err(Trouble::Unusable(format!("the harness's Redis failed: {failure}")));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn endpoint(&self) -> Option<String> {
+        self.endpoint.clone()
+    }
+
+    pub(crate) fn scratch_dir(&self) -> &Path {
+        let make = || {
+            tempfile::Builder::new().prefix("ratetwin-").tempdir().expect("a temporary folder can be made")
+        };
+        self.scratch.get_or_init(make).path()
+    }
+
+    #[cfg(feature = "dynamodb")]
+    pub(crate) fn dynamodb(&self) -> (&DynamoDb, &aws_sdk_dynamodb::Client) {
+        let (mock, client) =
+            self.dynamodb.as_ref().expect("this subject was not described with `on_dynamodb()`");
+        (mock, client)
+    }
+
+    #[cfg(feature = "dynamodb")]
+    pub(crate) fn counters(&self) -> &Counters {
+        self.counters.as_ref().expect("this subject was not described with `on_dynamodb_counters()`")
+    }
+}

@@ -1,0 +1,152 @@
+//! Noticing a subject that blocks its thread for ever, and carrying on without that thread.
+//!
+//! A thread cannot be stopped. So workers keep their history in a journal that others can read, and
+//! their work is written to be taken up again by a fresh thread.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Executor, Patience, Session, catch_panic};
+use crate::history::History;
+use crate::scenario::Scenario;
+use crate::{Subject, lock};
+
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    pub(crate) scenario: Option<Arc<Scenario>>,
+    pub(crate) history: History,
+    pub(crate) opened: bool,
+    pub(super) abandoned: bool,
+    /// How long a standstill may last, while a subject has the thread.
+    pub(super) allowance: Option<Duration>,
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    journal: Mutex<Journal>,
+    beats: AtomicU64,
+}
+
+/// What a stuck thread had done.
+#[derive(Clone)]
+pub(super) struct Wreck {
+    pub(super) scenario: Arc<Scenario>,
+    pub(super) history: History,
+    pub(super) opened: bool,
+}
+
+impl Watch {
+    #[inline]
+    pub(crate) fn journal(&self) -> MutexGuard<'_, Journal> {
+        lock(&self.journal)
+    }
+
+    /// Shows progress that adds no record.
+    pub(crate) fn beat(&self) {
+        self.beats.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(crate) fn arm(&self, allowance: Duration) {
+        self.beat();
+        self.journal().allowance = Some(allowance);
+    }
+}
+
+struct Worker {
+    watch: Arc<Watch>,
+    last_progress: (u64, usize),
+    since: Instant,
+}
+
+impl Worker {
+    /// Gives up on the worker if it has stood still for too long.
+    fn inspect(&mut self) -> Option<Wreck> {
+        let mut journal = self.watch.journal();
+        let progress = (self.watch.beats.load(Ordering::Relaxed), journal.history.records.len());
+        if progress != self.last_progress {
+            (self.last_progress, self.since) = (progress, Instant::now());
+        }
+        let scenario = journal
+            .allowance
+            .filter(|&allowance| self.since.elapsed() >= allowance)
+            .and(journal.scenario.clone())?;
+        journal.abandoned = true;
+        Some(Wreck { scenario, history: journal.history.clone(), opened: journal.opened })
+    }
+}
+
+/// Threads that run scenarios on one subject, and the sessions that they hand on to each other.
+pub(crate) struct Crew {
+    pub(super) subject: Subject,
+    pub(super) patience: Patience,
+    pub(super) sessions: Mutex<Vec<Box<dyn Session>>>,
+    pub(super) wrecks: Mutex<Vec<Wreck>>,
+}
+
+impl Crew {
+    pub(crate) fn new(subject: Subject, patience: Patience, session: Box<dyn Session>) -> Arc<Self> {
+        Arc::new(Self { subject, patience, sessions: Mutex::new(vec![session]), wrecks: Mutex::default() })
+    }
+
+    /// Makes the scenarios that hung really run again.
+    pub(crate) fn forget_hangs(&self) {
+        lock(&self.wrecks).clear();
+    }
+
+    /// Ends the idle sessions now. A stuck thread keeps the crew itself alive.
+    pub(crate) fn dismiss(&self) {
+        drop(std::mem::take(&mut *lock(&self.sessions)));
+    }
+
+    /// Runs `work` once for each of `workers`, calling `tick` now and then until all have finished.
+    ///
+    /// When a subject hangs, `work` starts again with the same number. Its executor then answers the
+    /// scenario that hung from the journal. An error is a panic of the harness's own.
+    pub(crate) fn supervise(
+        self: &Arc<Self>,
+        workers: usize,
+        work: impl Fn(usize, &mut Executor) + Send + Sync + 'static,
+        tick: &mut dyn FnMut(),
+    ) -> Result<(), String> {
+        let (work, (done, finished)) = (Arc::new(work), mpsc::channel());
+        let spawn = |number: usize| {
+            let watch = Arc::new(Watch::default());
+            let (work, done) = (Arc::clone(&work), done.clone());
+            let mut executor = Executor::new(Arc::clone(self), Arc::clone(&watch));
+            let own_watch = Arc::clone(&watch);
+            let body = move || {
+                let result = catch_panic(|| work(number, &mut executor));
+                drop(executor);
+                if !own_watch.journal().abandoned {
+                    let _ = done.send((number, result));
+                }
+            };
+            let spawned = thread::Builder::new().name("ratetwin".into()).stack_size(8 << 20).spawn(body);
+            spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
+            Ok::<_, String>(Some(Worker { watch, last_progress: (0, 0), since: Instant::now() }))
+        };
+
+        let mut crew = (0..workers).map(spawn).collect::<Result<Vec<_>, _>>()?;
+        let nap = LONGEST_NAP.min(self.patience.timeout / 8);
+        let mut outcome = Ok(());
+        while crew.iter().any(Option::is_some) {
+            if let Ok((number, result)) = finished.recv_timeout(nap) {
+                crew[number] = None;
+                outcome = outcome.and(result.map_err(|panic| format!("ratetwin itself failed: {panic}")));
+                continue;
+            }
+            tick();
+            for (number, slot) in crew.iter_mut().enumerate() {
+                if let Some(wreck) = slot.as_mut().and_then(Worker::inspect) {
+                    lock(&self.wrecks).push(wreck);
+                    *slot = spawn(number)?;
+                }
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,315 @@
+//! Describing a Rust subject with closures.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use super::session::{LocalSession, Opener};
+use super::{Call, Setup, Subject};
+use crate::reply::Outcome;
+use crate::run::{SharedCall, Supply};
+use crate::scenario::Op;
+use crate::traits::{Driver, Traits};
+use crate::{Ability, Error, Profile, Reply};
+
+const OPS: usize = Op::Size as usize + 1;
+
+type BlockingCall<S> = dyn Fn(&mut S, Call<'_>) -> Outcome + Send + Sync;
+/// Lends the instances to several threads, which only a closure that knows them to be `Sync` can do.
+type Lend<S> = dyn Fn(&[S], &mut dyn FnMut(&SharedCall<'_>)) + Send + Sync;
+type AsyncOpen<S> = dyn for<'a> Fn(&'a Setup) -> LocalBoxFuture<'a, S> + Send + Sync;
+type AsyncCall<S> = dyn for<'a> Fn(&'a S, Call<'a>) -> LocalBoxFuture<'a, Outcome> + Send + Sync;
+
+/// The closures of a synchronous subject.
+pub struct Blocking<S> {
+    pub(super) open: Box<dyn Fn(&Setup) -> S + Send + Sync>,
+    pub(super) calls: [Option<Box<BlockingCall<S>>>; OPS],
+    pub(super) lend: Option<Box<Lend<S>>>,
+}
+
+/// The closures of an asynchronous subject.
+pub struct Async<S> {
+    pub(super) open: Box<AsyncOpen<S>>,
+    pub(super) calls: [Option<Box<AsyncCall<S>>>; OPS],
+}
+
+/// A [`Subject`] being described. It needs `hit` or `check`, and the rest is optional.
+///
+/// Each closure gives anything that converts into a [`Reply`].
+#[must_use]
+pub struct SubjectBuilder<Closures> {
+    closures: Closures,
+    traits: Traits,
+    supply: Supply,
+    counts: bool,
+}
+
+impl<Closures> SubjectBuilder<Closures> {
+    fn start(traits: Traits, closures: Closures) -> Self {
+        Self { closures, traits, supply: Supply::Nothing, counts: false }
+    }
+
+    fn offering(mut self, ability: Ability) -> Self {
+        self.traits.offer(ability);
+        self
+    }
+
+    fn answering(mut self, op: Op) -> Self {
+        self.counts |= op.is_attempt();
+        op.ability().into_iter().fold(self, Self::offering)
+    }
+
+    #[cfg(any(feature = "dynamodb", feature = "redis"))]
+    fn on(mut self, supply: Supply) -> Self {
+        self.traits.backend = supply.backend();
+        Self { supply, ..self }
+    }
+
+    /// Declares how it differs from the contract on purpose.
+    pub fn profile(mut self, profile: Profile) -> Self {
+        self.traits.profile = profile;
+        self
+    }
+
+    /// Declares that `hit` honours [`Call::cost`].
+    pub fn cost(self) -> Self {
+        self.offering(Ability::Cost)
+    }
+
+    /// Declares that instances opened for the same case share their counts.
+    pub fn clients(self) -> Self {
+        self.offering(Ability::Clients)
+    }
+
+    /// How many cases it gets when a campaign sets no budget.
+    pub fn default_cases(mut self, cases: u64) -> Self {
+        self.traits.default_cases = Some(cases);
+        self
+    }
+
+    /// Caps generated floods and runs at this many calls, for a slow store. That hides larger faults.
+    pub fn largest_case(mut self, calls: u32) -> Self {
+        self.traits.largest_case = Some(calls);
+        self
+    }
+
+    /// Runs it on a real `redis-server` at [`Setup::redis_url`], under the scenario's clock and faults.
+    #[cfg(feature = "redis")]
+    pub fn on_redis(self) -> Self {
+        self.on(Supply::Redis)
+    }
+
+    fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {
+        let Self { closures, traits, supply, counts } = self;
+        let (name, opener) = (traits.name.clone(), opener(closures));
+        let connect = move |_: &_| {
+            if !counts {
+                return Err(Error::new(
+                    "the subject has neither `hit` nor `check`, so there is nothing to check",
+                ));
+            }
+            LocalSession::start(traits.clone(), supply, opener.clone())
+        };
+        Subject { name, connect: Arc::new(connect), replay_arguments: None }
+    }
+}
+
+impl<S: 'static> SubjectBuilder<Blocking<S>> {
+    pub(super) fn blocking(name: String, open: impl Fn(&Setup) -> S + Send + Sync + 'static) -> Self {
+        let closures = Blocking { open: Box::new(open), calls: Default::default(), lend: None };
+        Self::start(Traits::new(name, Driver::Blocking), closures)
+    }
+
+    fn with<R: Into<Reply>>(
+        mut self,
+        op: Op,
+        call: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.closures.calls[op as usize] =
+            Some(Box::new(move |store, arguments| call(store, arguments).into().0));
+        self.answering(op)
+    }
+
+    fn with_shared<R: Into<Reply>>(
+        mut self,
+        op: Op,
+        call: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Sync,
+    {
+        let call = Arc::new(call);
+        let lent = Arc::clone(&call);
+        self.closures.lend = Some(Box::new(move |stores, borrow| {
+            borrow(&|arguments| lent(&stores[arguments.client()], arguments).into().0);
+        }));
+        self.with(op, move |store, arguments| call(store, arguments)).offering(Ability::Burst)
+    }
+
+    /// Counts one attempt in the window of [`Setup::window_ms`].
+    pub fn hit<R: Into<Reply>>(self, hit: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Hit, hit)
+    }
+
+    /// The same as [`hit`](Self::hit) for a store that threads share, so that real threads call it too.
+    pub fn hit_shared<R: Into<Reply>>(self, hit: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static) -> Self
+    where
+        S: Sync,
+    {
+        self.with_shared(Op::Hit, hit)
+    }
+
+    /// Decides one attempt under [`Call::policy`], in place of `hit`.
+    pub fn check<R: Into<Reply>>(
+        self,
+        check: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Check, check)
+    }
+
+    /// The same as [`check`](Self::check) for a limiter that threads share.
+    pub fn check_shared<R: Into<Reply>>(
+        self,
+        check: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Sync,
+    {
+        self.with_shared(Op::Check, check)
+    }
+
+    /// Gives the key's count, 0 for no hits, and changes nothing.
+    pub fn peek<R: Into<Reply>>(self, peek: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Peek, peek)
+    }
+
+    /// Takes one hit back from the key's current window, never below 0, and moves no window.
+    pub fn refund<R: Into<Reply>>(
+        self,
+        refund: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Refund, refund)
+    }
+
+    /// Drops that key alone.
+    pub fn forget<R: Into<Reply>>(
+        self,
+        forget: impl Fn(&mut S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Forget, forget)
+    }
+
+    /// Drops every key.
+    pub fn reset<R: Into<Reply>>(self, reset: impl Fn(&mut S) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Reset, move |store, _| reset(store))
+    }
+
+    /// Gives the number of entries held.
+    pub fn size<R: Into<Reply>>(self, size: impl Fn(&mut S) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Size, move |store, _| size(store))
+    }
+}
+
+impl<S: 'static> SubjectBuilder<Async<S>> {
+    pub(super) fn asynchronous(
+        name: String,
+        open: impl AsyncFn(&Setup) -> S + Send + Sync + 'static,
+    ) -> Self {
+        let open = Arc::new(open);
+        let open: Box<AsyncOpen<S>> = Box::new(move |setup| {
+            let open = Arc::clone(&open);
+            async move { open(setup).await }.boxed_local()
+        });
+        Self::start(Traits::new(name, Driver::Futures), Async { open, calls: Default::default() })
+            .offering(Ability::Burst)
+    }
+
+    fn with<R: Into<Reply>>(
+        mut self,
+        op: Op,
+        call: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        let call = Arc::new(call);
+        self.closures.calls[op as usize] = Some(Box::new(move |store, arguments| {
+            let call = Arc::clone(&call);
+            async move { call(store, arguments).await.into().0 }.boxed_local()
+        }));
+        self.answering(op)
+    }
+
+    /// Counts one attempt in the window of [`Setup::window_ms`].
+    pub fn hit<R: Into<Reply>>(self, hit: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Hit, hit)
+    }
+
+    /// Decides one attempt under [`Call::policy`], in place of `hit`.
+    pub fn check<R: Into<Reply>>(
+        self,
+        check: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Check, check)
+    }
+
+    /// Gives the key's count, 0 for no hits, and changes nothing.
+    pub fn peek<R: Into<Reply>>(self, peek: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Peek, peek)
+    }
+
+    /// Takes one hit back from the key's current window, never below 0, and moves no window.
+    pub fn refund<R: Into<Reply>>(
+        self,
+        refund: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Refund, refund)
+    }
+
+    /// Drops that key alone.
+    pub fn forget<R: Into<Reply>>(
+        self,
+        forget: impl AsyncFn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.with(Op::Forget, forget)
+    }
+
+    /// Drops every key.
+    pub fn reset<R: Into<Reply>>(self, reset: impl AsyncFn(&S) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Reset, async move |store, _| reset(store).await)
+    }
+
+    /// Gives the number of entries held.
+    pub fn size<R: Into<Reply>>(self, size: impl AsyncFn(&S) -> R + Send + Sync + 'static) -> Self {
+        self.with(Op::Size, async move |store, _| size(store).await)
+    }
+
+    /// Runs it on the DynamoDB mock, through [`Setup::dynamodb_client`], with tokio's time virtual.
+    #[cfg(feature = "dynamodb")]
+    pub fn on_dynamodb(self) -> Self {
+        self.on(Supply::DynamoDb)
+    }
+
+    /// The same on [`Setup::dynamodb_counters`], a plain map that spares the cost of the wire.
+    #[cfg(feature = "dynamodb")]
+    pub fn on_dynamodb_counters(self) -> Self {
+        self.on(Supply::Counters)
+    }
+}
+
+impl<S: 'static> From<SubjectBuilder<Blocking<S>>> for Subject {
+    fn from(builder: SubjectBuilder<Blocking<S>>) -> Self {
+        builder.into_subject(|closures| Opener::Blocking(Arc::new(closures)))
+    }
+}
+
+impl<S: 'static> From<SubjectBuilder<Async<S>>> for Subject {
+    fn from(builder: SubjectBuilder<Async<S>>) -> Self {
+        builder.into_subject(|closures| Opener::Async(Arc::new(closures)))
+    }
+}
+
+impl<Closures> fmt::Debug for SubjectBuilder<Closures> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SubjectBuilder").field("name", &self.traits.name).finish_non_exhaustive()
+    }
+}

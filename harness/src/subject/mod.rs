@@ -1,0 +1,97 @@
+//! The thing under test, and how an author describes one.
+
+mod builder;
+mod instances;
+mod session;
+mod setup;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::{Async, Blocking, SubjectBuilder};
+pub use setup::{Call, Setup};
+
+use crate::Error;
+use crate::run::{Patience, Session};
+
+type Connect = dyn Fn(&Patience) -> Result<Box<dyn Session>, Error> + Send + Sync;
+
+/// A store or limiter that the harness can open afresh for each case.
+///
+/// ```
+/// use ratetwin::{Campaign, Subject};
+/// use ratetwin_limiter::{MemoryStore, Store};
+///
+/// let subject = Subject::new("memory", |setup| MemoryStore::new(setup.window_ms()).unwrap())
+///     .hit(|store, call| store.hit(call.key(), call.now()));
+/// Campaign::new().cases(100).check(subject).assert_passed();
+/// ```
+#[derive(Clone)]
+pub struct Subject {
+    name: String,
+    connect: Arc<Connect>,
+    replay_arguments: Option<Vec<String>>,
+}
+
+impl Subject {
+    /// Starts to describe a synchronous subject. `open` makes an empty one.
+    #[expect(clippy::new_ret_no_self, reason = "the builder is what every description starts with")]
+    pub fn new<S: 'static>(
+        name: impl Into<String>,
+        open: impl Fn(&Setup) -> S + Send + Sync + 'static,
+    ) -> SubjectBuilder<Blocking<S>> {
+        SubjectBuilder::blocking(name.into(), open)
+    }
+
+    /// Starts to describe an asynchronous subject, whose calls may overlap. It runs on tokio.
+    pub fn new_async<S: 'static>(
+        name: impl Into<String>,
+        open: impl AsyncFn(&Setup) -> S + Send + Sync + 'static,
+    ) -> SubjectBuilder<Async<S>> {
+        SubjectBuilder::asynchronous(name.into(), open)
+    }
+
+    /// A store in any language: a program and its arguments, which speak the adapter protocol.
+    pub fn command(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let command: Vec<OsString> = command.into_iter().map(Into::into).collect();
+        let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        Self {
+            name: words.join(" "),
+            replay_arguments: Some(std::iter::once("--".into()).chain(words).collect()),
+            connect: Arc::new(move |patience| crate::adapter::connect(&command, patience)),
+        }
+    }
+
+    /// Says that the `ratetwin` command knows this subject by its name, so that reports can print
+    /// the command that replays a failure.
+    #[must_use]
+    pub fn built_in(self) -> Self {
+        Self { replay_arguments: Some(vec!["--subject".into(), self.name.clone()]), ..self }
+    }
+
+    /// Its name. An adapter's is its command until it has greeted.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn connect(&self, patience: &Patience) -> Result<Box<dyn Session>, Error> {
+        (self.connect)(patience)
+    }
+
+    pub(crate) fn replay_arguments(&self) -> Option<&[String]> {
+        self.replay_arguments.as_deref()
+    }
+}
+
+impl From<&Subject> for Subject {
+    fn from(subject: &Subject) -> Self {
+        subject.clone()
+    }
+}
+
+impl fmt::Debug for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subject").field("name", &self.name).finish_non_exhaustive()
+    }
+}
