@@ -2,3 +2,6 @@
 
 pub(crate) use std::sync::atomic::AtomicU64;
 pub(crate) use std::sync::{Mutex, MutexGuard};
+
+/// How many locks a busy window's keys are spread over.
+pub(crate) const SHARDS: usize = 256;

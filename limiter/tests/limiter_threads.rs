@@ -11,6 +11,9 @@ mod window;
 mod sync {
     pub(crate) use shuttle::sync::atomic::AtomicU64;
     pub(crate) use shuttle::sync::{Mutex, MutexGuard};
+
+    /// With 256, nearly every step of a schedule would be a walk over empty shards.
+    pub(crate) const SHARDS: usize = 2;
 }
 
 use std::sync::Arc;
@@ -24,7 +27,7 @@ use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};
 
 const SEED: u64 = 1;
-const SCHEDULES: usize = 300;
+const SCHEDULES: usize = 1_000;
 
 /// Random schedules interleave finely. PCT's hold one thread back while another walks every shard.
 fn explore(test: impl Fn() + Clone + Send + Sync + 'static) {
@@ -93,6 +96,17 @@ fn hits_on_both_sides_of_a_boundary_leave_the_later_window_exact() {
             assert_eq!(store.size().unwrap(), 1, "an ended window left something behind");
         });
     }
+}
+
+#[test]
+fn a_hit_that_reaches_its_shard_after_the_window_ended_leaves_nothing_in_it() {
+    explore(|| {
+        let store = Arc::new(MemoryStore::new(10).unwrap());
+        store.hit(&spreader(), 9).unwrap();
+        race(&store, &[&[("a", 9)], &[("b", 10)]]);
+        store.hit(&spreader(), 10).unwrap();
+        assert_eq!(store.hit("a", 10).unwrap().count(), 1);
+    });
 }
 
 #[test]

@@ -1,4 +1,4 @@
-"""Calls limits directly, with the interpreter's usual thread switching. Exits with 0 only if hits are lost."""
+"""Calls limits directly, with the usual thread switching. Exits with 0 only if hits are lost."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor

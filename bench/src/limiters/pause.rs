@@ -11,7 +11,7 @@ use crate::measure::{Target, medians, print_row, time};
 const HITS_AFTER_THE_BOUNDARY: u64 = 10_000;
 
 pub(super) fn run(quick: bool) {
-    let (millions, rounds) = if quick { (1, 1) } else { (10, 5) };
+    let (millions, rounds) = if quick { (1, 1) } else { (10, 3) };
     let mut ours = || {
         let store = MemoryStore::new(WINDOW_MS).expect("the window has a length");
         slowest_hit_ms(millions, |key, now| store.hit(key, now).expect("the time is in range").count())

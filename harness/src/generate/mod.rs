@@ -89,7 +89,14 @@ impl Generator {
             (_, _, 15) => {
                 let motif = [Motif::Tour, Motif::Flood, Motif::Run, Motif::Race, Motif::Stream]
                     [(index / 16 % 5) as usize];
-                (motif, if motif == Motif::Tour || (index / 80).is_multiple_of(2) { 1_030 } else { rng.u32(8..=300) })
+                (
+                    motif,
+                    if motif == Motif::Tour || (index / 80).is_multiple_of(2) {
+                        1_030
+                    } else {
+                        rng.u32(8..=300)
+                    },
+                )
             }
             _ => return None,
         };

@@ -11,9 +11,8 @@ use std::sync::{OnceLock, PoisonError, TryLockError};
 use std::{array, mem};
 
 use super::table::{Key, Table};
-use crate::sync::{AtomicU64, Mutex, MutexGuard};
+use crate::sync::{AtomicU64, Mutex, MutexGuard, SHARDS};
 
-const SHARDS: usize = 256;
 /// A window spreads once its keys fill this much: some 600 keys of 16 bytes.
 const SPREAD_BYTES: usize = 16 << 10;
 /// A table this small is reused by the next window.
