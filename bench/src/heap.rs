@@ -10,12 +10,14 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicUsize};
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static BYTES: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
 
 /// What some work did to the heap.
 pub(crate) struct Use {
     pub(crate) allocations: usize,
     /// Bytes asked for and not given back. The allocator's own overhead is left out.
     pub(crate) bytes_kept: isize,
+    pub(crate) peak_bytes: isize,
 }
 
 /// Runs `work`, while no other thread is busy.
@@ -23,14 +25,19 @@ pub(crate) fn used_by(work: impl FnOnce()) -> Use {
     COUNTING.store(true, Relaxed);
     work();
     COUNTING.store(false, Relaxed);
-    Use { allocations: ALLOCATIONS.swap(0, Relaxed), bytes_kept: BYTES.swap(0, Relaxed) }
+    Use {
+        allocations: ALLOCATIONS.swap(0, Relaxed),
+        bytes_kept: BYTES.swap(0, Relaxed),
+        peak_bytes: PEAK.swap(0, Relaxed),
+    }
 }
 
 #[inline]
 fn count(taken: usize, returned: usize) {
     if COUNTING.load(Relaxed) {
         ALLOCATIONS.fetch_add(usize::from(taken > 0), Relaxed);
-        BYTES.fetch_add(taken.cast_signed() - returned.cast_signed(), Relaxed);
+        let change = taken.cast_signed() - returned.cast_signed();
+        PEAK.fetch_max(BYTES.fetch_add(change, Relaxed) + change, Relaxed);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Benchmarks of the harness and the limiters beside their peers.
 
+pub mod growth;
+pub mod harness;
 mod heap;
 pub mod limiters;
 pub mod measure;

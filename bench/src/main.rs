@@ -1,11 +1,14 @@
-//! Runs the benchmarks: `cargo run --release -p ratetwin-bench -- [--quick] [GROUP]...`.
+//! Runs the benchmarks: `bench/run [--quick] [GROUP]...`.
 
 use std::process::ExitCode;
+
+use ratetwin_bench::{growth, harness, limiters, mock};
 
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
 
-const GROUPS: &[Group] = &[("limiters", ratetwin_bench::limiters::run), ("mock", ratetwin_bench::mock::run)];
+const GROUPS: &[Group] =
+    &[("harness", harness::run), ("growth", growth::run), ("limiters", limiters::run), ("mock", mock::run)];
 
 fn main() -> ExitCode {
     let (quick, chosen): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word == "--quick");

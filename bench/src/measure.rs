@@ -20,10 +20,13 @@ pub fn medians<const N: usize>(rounds: usize, contenders: [&mut dyn FnMut() -> f
             samples[turn].push(contenders[turn]());
         }
     }
-    samples.map(|mut samples| {
-        samples.sort_by(f64::total_cmp);
-        (samples[(rounds - 1) / 2] + samples[rounds / 2]) / 2.0
-    })
+    samples.map(median)
+}
+
+/// The middle one of some figures.
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
 /// What a row's ratio should be.
@@ -33,13 +36,16 @@ pub enum Target {
     AtLeast(f64),
     /// This or less.
     AtMost(f64),
+    /// The row is there to be read.
+    None,
 }
 
 impl Target {
-    fn is_met_by(self, ratio: f64) -> bool {
+    fn is_met_by(self, ratio: f64) -> Option<bool> {
         match self {
-            Self::AtLeast(bound) => ratio >= bound,
-            Self::AtMost(bound) => ratio <= bound,
+            Self::AtLeast(bound) => Some(ratio >= bound),
+            Self::AtMost(bound) => Some(ratio <= bound),
+            Self::None => None,
         }
     }
 }
@@ -49,6 +55,7 @@ impl fmt::Display for Target {
         match self {
             Self::AtLeast(bound) => write!(f, "at least {bound}"),
             Self::AtMost(bound) => write!(f, "at most {bound}"),
+            Self::None => f.write_str("none"),
         }
     }
 }
@@ -60,6 +67,6 @@ pub fn print_head() {
 
 /// Prints one comparison. `ours` and `beside` are figures with their units.
 pub fn print_row(what: &str, ours: &str, beside: &str, ratio: f64, target: Target) {
-    let met = if target.is_met_by(ratio) { "yes" } else { "**no**" };
+    let met = target.is_met_by(ratio).map_or("", |met| if met { "yes" } else { "**no**" });
     println!("| {what} | {ours} | {beside} | {ratio:.2} | {target} | {met} |");
 }

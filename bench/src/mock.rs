@@ -80,13 +80,23 @@ fn micros_a_request<F: Future<Output = bool>>(
     spent.as_secs_f64() * 1e6 / (cases * CASE) as f64
 }
 
+fn canned_client(mock: &DynamoDb) -> Client {
+    let config = mock.client_config().http_client(http_client_fn(|_, _| SharedHttpConnector::new(Canned)));
+    Client::from_conf(config.build())
+}
+
+/// The most that the SDK can do.
+pub(crate) fn canned_requests_a_second() -> f64 {
+    let (canned, idle) = (canned_client(&DynamoDb::gated()), Counters::gated());
+    1e6 / micros_a_request(400, &*idle.control(), |key| add(&canned, key))
+}
+
 /// Prints the group's table.
 pub fn run(quick: bool) {
     let (rounds, cases) = if quick { (3, 5) } else { (41, 10) };
     let (mock, counters) = (DynamoDb::gated(), Counters::gated());
     mock.create_table("limits", "pk", Some("sk"), Some("expiresAt")).expect("a valid table");
-    let canned = mock.client_config().http_client(http_client_fn(|_, _| SharedHttpConnector::new(Canned)));
-    let (client, canned) = (mock.client(), Client::from_conf(canned.build()));
+    let (client, canned) = (mock.client(), canned_client(&mock));
     let (wire_gate, fast_gate) = (&*mock.control(), &*counters.control());
     let add_fast = async |key| counters.add(key, WINDOW, CAP, EXPIRES_AT).await.is_ok();
     let [ceiling, wire, fast, restarting] = medians(

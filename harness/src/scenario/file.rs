@@ -134,9 +134,11 @@ fn parse(text: &str) -> Result<Scenario, String> {
         let cause = message.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&message);
         format!("line {line}, column {column}: {}", crate::text::excerpt(cause, 400))
     })?;
-    scenario.validate().map_err(|cause| match line_of_field(text, &cause) {
-        Some(line) => format!("line {line}: {cause}"),
-        None => cause,
+    scenario.validate().map_err(|cause| {
+        match line_of_field(text, &cause).or_else(|| line_of_step(text, &cause)) {
+            Some(line) => format!("line {line}: {cause}"),
+            None => cause,
+        }
     })?;
     Ok(scenario)
 }
@@ -145,6 +147,19 @@ fn parse(text: &str) -> Result<Scenario, String> {
 fn line_of_field(text: &str, cause: &str) -> Option<usize> {
     let (field, _) = cause.strip_prefix('`')?.split_once('`')?;
     Some(line_at(text.as_bytes(), text.find(&format!("\"{field}\""))?))
+}
+
+/// The line of the step that `cause` opens with, as in "step 3: …" or "steps 3 to 5: …".
+fn line_of_step(text: &str, cause: &str) -> Option<usize> {
+    #[derive(Deserialize)]
+    struct Steps<'a> {
+        #[serde(borrow)]
+        steps: Vec<&'a serde_json::value::RawValue>,
+    }
+
+    let number: usize = cause.strip_prefix("step")?.split([' ', ':']).nth(1)?.parse().ok()?;
+    let step = *serde_json::from_str::<Steps<'_>>(text).ok()?.steps.get(number.checked_sub(1)?)?;
+    Some(line_at(text.as_bytes(), step.get().as_ptr().addr() - text.as_ptr().addr()))
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {

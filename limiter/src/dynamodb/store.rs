@@ -11,7 +11,7 @@ use crate::{AsyncStore, Error, Tally, window};
 
 /// How long a [`DynamoDbStore`]'s item outlives its window, for requests that arrive late. The
 /// window's end is first rounded up to a whole second.
-pub const STORE_GRACE: Duration = Duration::from_secs(60);
+pub const STORE_GRACE: Duration = Duration::from_secs(30);
 
 /// An [`AsyncStore`] that counts in a DynamoDB table, in windows of any length.
 ///

@@ -1,0 +1,10 @@
+//! The harness through its public API: on the production subjects, and on stores that misbehave.
+
+mod campaigns;
+mod exhaustive;
+mod hints;
+mod kit;
+mod scenario_files;
+mod suites;
+mod support;
+mod verdicts;

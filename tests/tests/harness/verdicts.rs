@@ -1,0 +1,110 @@
+//! The judge on scripted answers, where the right verdict can be worked out by reading.
+
+use ratetwin::{Campaign, Checker, Profile, Reply, Rule, Subject};
+
+use crate::support::{built_in, scenario};
+
+/// The rule that these replies break, given in the order in which the calls begin.
+#[track_caller]
+fn broken_rule(profile: Profile, fields: &str, replies: &[Reply]) -> Option<Rule> {
+    let replies = replies.to_vec();
+    let open = async move |_: &ratetwin::Setup| std::cell::RefCell::new(replies.clone().into_iter());
+    let subject = Subject::new_async("scripted", open).profile(profile).hit(async |replies, _| {
+        let reply = replies.borrow_mut().next().unwrap();
+        // Still in flight when an overlapping call begins.
+        tokio::task::yield_now().await;
+        reply
+    });
+    Checker::new(subject).unwrap().check(&scenario(fields)).unwrap().map(|failure| failure.rule())
+}
+
+const TWO_HITS: &str = r#""steps": [{"op": "hit", "key": "a", "at": 0, "times": 2}]"#;
+const TWO_AT_ONCE: &str =
+    r#""steps": [{"op": "hit", "key": "a", "at": 0}, {"op": "hit", "key": "a", "at": 0, "overlap": true}]"#;
+
+#[test]
+fn a_wrong_answer_is_named_by_the_narrowest_rule() {
+    let rule = |replies: [Reply; 2]| broken_rule(Profile::new(), TWO_HITS, &replies);
+    assert_eq!(rule([true.into(), false.into()]), None);
+    assert_eq!(rule([true.into(), true.into()]), Some(Rule::NoOverAdmission));
+    assert_eq!(rule([false.into(), false.into()]), Some(Rule::NoFalseRefusal));
+    assert_eq!(rule([1.into(), 3.into()]), Some(Rule::Agreement));
+    assert_eq!(rule([1.into(), Reply::error("down")]), Some(Rule::NoUnprovokedError));
+}
+
+#[test]
+fn any_number_is_an_answer_and_only_the_right_one_passes() {
+    for wrong in [-1.0, 0.0, 1.5, 1e300, f64::NAN, f64::INFINITY] {
+        assert_eq!(broken_rule(Profile::new(), TWO_HITS, &[wrong.into(), 2.into()]), Some(Rule::Agreement));
+    }
+    assert_eq!(broken_rule(Profile::new(), TWO_HITS, &[Reply::new(), 2.into()]), Some(Rule::Agreement));
+}
+
+#[test]
+fn overlapping_calls_may_take_effect_in_either_order_but_not_both_first() {
+    let rule = |fields, counts: [u64; 2]| broken_rule(Profile::new(), fields, &counts.map(Reply::from));
+    assert_eq!([rule(TWO_AT_ONCE, [1, 2]), rule(TWO_AT_ONCE, [2, 1])], [None, None]);
+    assert_eq!([rule(TWO_AT_ONCE, [1, 1]), rule(TWO_HITS, [2, 1])], [Some(Rule::Agreement); 2]);
+}
+
+#[test]
+fn reset_at_may_be_off_by_the_declared_slack_and_no_more() {
+    let rule = |reset_at: u64| {
+        broken_rule(Profile::new().reset_slack_ms(500), TWO_HITS, &[(1, reset_at).into(), (2, 60_000).into()])
+    };
+    assert_eq!(
+        [59_499, 59_500, 60_500, 60_501].map(rule).map(|rule| rule.is_none()),
+        [false, true, true, false]
+    );
+}
+
+#[test]
+fn a_store_may_forget_only_once_its_capacity_is_passed() {
+    let steps = r#""steps": [{"op": "hit", "key": "a", "at": 0}, {"op": "hit", "key": "b", "at": 0},
+        {"op": "hit", "key": "a", "at": 0}]"#;
+    let rule = |capacity, last: u64| {
+        broken_rule(Profile::new().capacity(capacity), steps, &[1, 1, last].map(Reply::from))
+    };
+    assert_eq!([rule(1, 1), rule(1, 2), rule(2, 2)], [None; 3]);
+    assert_eq!([rule(2, 1), rule(1, 3)], [Some(Rule::Agreement); 2]);
+}
+
+#[test]
+fn an_earlier_window_may_count_low_and_the_latest_must_stay_exact() {
+    let steps = r#""steps": [{"op": "hit", "key": "a", "at": 0}, {"op": "hit", "key": "a", "at": 60000},
+        {"op": "hit", "key": "a", "at": 1}, {"op": "hit", "key": "a", "at": 60001}]"#;
+    let passes = |counts: [u64; 4]| {
+        broken_rule(Profile::new().backward(true), steps, &counts.map(Reply::from)).is_none()
+    };
+    assert!(passes([1, 1, 1, 2]) && passes([1, 1, 2, 2]));
+    assert!(!passes([1, 1, 3, 2]) && !passes([1, 1, 0, 2]) && !passes([1, 1, 1, 1]));
+}
+
+#[test]
+fn a_key_may_be_refused_only_past_the_declared_length() {
+    let steps = r#""steps": [{"op": "hit", "key": "\u00e9", "at": 0}]"#;
+    let rule = |most| broken_rule(Profile::new().key_max_bytes(most), steps, &[Reply::error("too long")]);
+    assert_eq!([rule(1), rule(2)], [None, Some(Rule::NoUnprovokedError)]);
+}
+
+#[test]
+fn sixteen_overlapping_calls_with_lost_replies_are_judged_within_budget() {
+    let step = |nth: usize| {
+        let faults = if nth.is_multiple_of(2) {
+            r#"[{"count": 1, "fault": {"dropped": {"applied": true}}}]"#
+        } else {
+            "[]"
+        };
+        format!(
+            r#"{{"op": "check", "key": "a", "at": 0, "policy": {{"perMin": 12, "perHour": 9, "perDay": 6}},
+                "client": {}, "overlap": {}, "schedule": [{nth}, 3], "faults": {faults}}}"#,
+            nth % 4,
+            nth > 0
+        )
+    };
+    let steps: Vec<String> = (0..16).map(step).collect();
+    let saved = scenario(&format!(r#""steps": [{}]"#, steps.join(","))).into();
+    let report = Campaign::new().replay(built_in("dynamodb-limiter"), &[saved]);
+    report.assert_passed();
+    assert_eq!(report.reached().count("write applied, reply lost"), 6);
+}
