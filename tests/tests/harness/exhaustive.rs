@@ -16,7 +16,7 @@ fn search() -> Campaign {
 fn the_dynamodb_limiters_decisions_pass_every_history() {
     let report = search().check(built_in("dynamodb-decisions"));
     report.assert_passed();
-    assert_eq!(report.cases(), 0, "the manual gives this number too");
+    assert_eq!(report.cases(), 174_962, "the manual gives this number too");
 }
 
 #[test]

@@ -94,13 +94,13 @@ async fn errors_and_events_name_the_table_and_never_the_key() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_store_names_the_length_and_start_and_expires_a_minute_after_the_end() {
+async fn the_store_names_the_length_and_start_and_expires_30_seconds_after_the_end() {
     let (table, store) = store(1_500);
     for (now, count, end) in [(3_000, 1, 4_500), (4_499, 2, 4_500), (4_500, 1, 6_000)] {
         assert_eq!(store.hit("a", now).await.unwrap(), Tally::new(count, end));
     }
     let write = |start, expiry| format!("RL#a 1500ms#{start} <{} until {expiry}", u64::MAX);
-    assert_eq!(*table.writes.lock().unwrap(), [write(3_000, 65), write(3_000, 65), write(4_500, 66)]);
+    assert_eq!(*table.writes.lock().unwrap(), [write(3_000, 35), write(3_000, 35), write(4_500, 36)]);
 }
 
 #[tokio::test(start_paused = true)]
