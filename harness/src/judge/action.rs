@@ -152,6 +152,11 @@ impl Action {
         .flatten()
     }
 
+    /// Whether taking it can end its call before the steps that follow.
+    pub(super) fn may_end_call(&self) -> bool {
+        matches!(self.deed, Deed::AdmitOrRefuse { .. })
+    }
+
     /// Whether it changes nothing whenever it is taken, so that taking it at once loses no order.
     pub(super) fn only_looks(&self) -> bool {
         match &self.deed {

@@ -174,8 +174,13 @@ impl KeyHistory<'_, '_> {
         {
             return Ok(None);
         }
-        // A short search settles most. Then one counter alone is far quicker to refute than all together.
+        // A short search settles most. The others are quicker on many windows, and vaguer in their blame.
         let mut finding = Search::new(operations).run(self.budget / 32, None);
+        if matches!(finding, Finding::OutOfBudget)
+            && let Some(search) = Search::window_by_window(operations)
+        {
+            finding = search.run(self.budget, None);
+        }
         if matches!(finding, Finding::OutOfBudget) {
             if let Some(stuck) = self.refute_one_window(operations) {
                 return Ok(Some(stuck));
@@ -206,8 +211,7 @@ impl KeyHistory<'_, '_> {
         let mut steps = Vec::new();
         for (nth, operation) in operations.iter().enumerate() {
             let is_own = nth == 0 || operations[nth - 1].record != operation.record;
-            let has_early_end =
-                operation.actions.iter().any(|action| matches!(action.deed, Deed::AdmitOrRefuse { .. }));
+            let has_early_end = operation.actions.iter().any(Action::may_end_call);
             if !evidence.knows_requests(operation.record) || has_early_end {
                 return None;
             }
@@ -250,8 +254,7 @@ impl KeyHistory<'_, '_> {
             .collect();
         lengths.into_iter().find_map(|length_ms| {
             let project = |operation: &Operation| {
-                let is_vague =
-                    operation.actions.iter().any(|action| matches!(action.deed, Deed::AdmitOrRefuse { .. }));
+                let is_vague = operation.actions.iter().any(Action::may_end_call);
                 let kept = operation
                     .actions
                     .iter()

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use fastrand::Rng;
 use ratetwin_limiter::Window;
 
+use super::operation::Reading;
+use super::search::{BUDGET, Finding, Search};
 use super::{Evidence, answers, judge};
 use crate::history::{History, Record, Run};
 use crate::reply::{Answer, Named, Outcome};
@@ -186,6 +188,14 @@ fn is_explained(kind: Kind, attempts: &[Attempt]) -> Option<bool> {
     (!judgement.out_of_budget).then_some(judgement.violations.is_empty())
 }
 
+/// The judge turns to this search only on histories that are too large for brute force.
+fn is_explained_window_by_window(kind: Kind, attempts: &[Attempt]) -> bool {
+    let ((run, traits), mut operations) = (as_run(kind, attempts), Vec::new());
+    let evidence = Evidence::new(&run, &traits);
+    (0..attempts.len()).for_each(|index| evidence.operations(index, Reading::default(), 0, &mut operations));
+    matches!(Search::window_by_window(&operations).unwrap().run(BUDGET, None), Finding::Explained)
+}
+
 fn tamper(rng: &mut Rng, attempts: &mut [Attempt]) {
     let attempt = &mut attempts[rng.usize(..attempts.len())];
     attempt.said = match attempt.said {
@@ -223,6 +233,7 @@ fn the_judge_agrees_with_brute_force() {
         let expected = brute_force(kind, &attempts, &next, &Counts::new());
         assert!(expected || !is_honest, "seed {seed}: brute force refutes an honest history");
         assert_eq!(is_explained(kind, &attempts), Some(expected), "seed {seed}: {kind:?} {attempts:#?}");
+        assert_eq!(is_explained_window_by_window(kind, &attempts), expected, "seed {seed}: {attempts:#?}");
         verdicts[usize::from(expected)] += 1;
     }
     assert!(verdicts.iter().all(|&count| count > 8_000), "both verdicts must be common: {verdicts:?}");
