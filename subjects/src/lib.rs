@@ -1,8 +1,10 @@
 //! The subjects that the `ratetwin` command knows by name. Each is described through the harness's
 //! public API alone, as a store's author would describe it.
 
+mod correct;
 mod dynamodb;
 mod production;
+mod redis_pool;
 mod zoo;
 
 use ratetwin::{Rule, Subject};
@@ -33,7 +35,13 @@ pub struct BuiltIn {
     about: &'static str,
     kind: Kind,
     needs_redis: bool,
-    describe: fn(&'static str) -> Subject,
+    recipe: Recipe,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Recipe {
+    Described(fn(&'static str) -> Subject),
+    Assembled(zoo::Parts),
 }
 
 impl BuiltIn {
@@ -43,7 +51,7 @@ impl BuiltIn {
         about: &'static str,
         describe: fn(&'static str) -> Subject,
     ) -> Self {
-        Self { name, about, kind, needs_redis: false, describe }
+        Self { name, about, kind, needs_redis: false, recipe: Recipe::Described(describe) }
     }
 
     const fn on_redis(self) -> Self {
@@ -52,7 +60,7 @@ impl BuiltIn {
 
     /// Every built-in subject.
     pub fn all() -> impl Iterator<Item = Self> {
-        production::ALL.iter().copied().chain(zoo::all())
+        production::ALL.iter().copied().chain(correct::all()).chain(zoo::all())
     }
 
     /// The one with this name.
@@ -82,6 +90,18 @@ impl BuiltIn {
 
     /// The subject itself.
     pub fn subject(&self) -> Subject {
-        (self.describe)(self.name).built_in()
+        match self.recipe {
+            Recipe::Described(describe) => describe(self.name).built_in(),
+            Recipe::Assembled(parts) => parts.subject(self.name).built_in(),
+        }
+    }
+
+    /// The same store answering each hit with `allowed` alone, which makes its fault harder to see.
+    /// Only the zoo's in-memory stores that show a count have such a form.
+    pub fn showing_only_verdicts(&self) -> Option<Subject> {
+        match self.recipe {
+            Recipe::Described(_) => None,
+            Recipe::Assembled(parts) => Some(parts.showing_only_verdicts()?.subject(self.name)),
+        }
     }
 }

@@ -1,44 +1,73 @@
 //! Stores with one planted fault each. One that survives a campaign means the harness has gone blind.
+//!
+//! A family shares one sound store, in which each member swaps a part or throws a switch. The sound
+//! stores are subjects too, which shows that what gets caught is what was planted.
 
-use std::collections::HashMap;
+mod abilities;
+mod counts;
+mod eviction;
+mod keys;
+mod outages;
+mod parts;
+mod policies;
+mod races;
+mod redis;
+mod throttle_limiter;
+mod throttles;
+mod time;
+mod windows;
 
+pub(crate) use parts::Parts;
 use ratetwin::{Rule, Subject};
 
-use crate::{BuiltIn, Kind, dynamodb};
+use crate::{BuiltIn, Kind, Recipe};
+
+const FAMILIES: &[&[BuiltIn]] = &[
+    windows::ALL,
+    time::ALL,
+    keys::ALL,
+    counts::ALL,
+    eviction::ALL,
+    abilities::ALL,
+    policies::ALL,
+    races::ALL,
+    outages::ALL,
+    redis::ALL,
+    throttles::ALL,
+];
 
 pub(crate) fn all() -> impl Iterator<Item = BuiltIn> {
-    [
-        BuiltIn::new(
-            "zoo:late-boundary",
-            Kind::Broken { rule: Rule::Agreement, calls: 2 },
-            "the instant at which a window ends still counts in it",
-            late_boundary,
-        ),
-        BuiltIn::new(
-            "zoo:dynamodb-sdk-retries",
-            Kind::Broken { rule: Rule::AtMostOnce, calls: 1 },
-            "the DynamoDB limiter with the SDK's retries on, which resend a write whose reply was lost",
-            sdk_retries,
-        ),
-    ]
-    .into_iter()
+    FAMILIES.iter().copied().flatten().copied()
 }
 
-fn late_boundary(name: &str) -> Subject {
-    Subject::new(name, |setup| (setup.window_ms(), None::<u64>, HashMap::<String, u64>::new()))
-        .hit(|(window_ms, end, counts), call| {
-            if end.is_none_or(|end| call.now() > end) {
-                *end = Some((call.now() / *window_ms + 1) * *window_ms);
-                counts.clear();
-            }
-            *counts.entry(call.key().into()).and_modify(|count| *count += 1).or_insert(1)
-        })
-        .into()
+/// All of a subject but its store.
+struct Label {
+    name: &'static str,
+    kind: Kind,
+    about: &'static str,
 }
 
-fn sdk_retries(name: &str) -> Subject {
-    let open = |setup: &ratetwin::Setup| {
-        dynamodb::on_sdk(setup).sdk_retries(true).build().expect("the settings are valid")
-    };
-    dynamodb::limiter_subject(name, open).on_dynamodb().into()
+/// A store whose smallest failure breaks `rule` in so many `calls`.
+const fn broken(name: &'static str, rule: Rule, calls: u64, about: &'static str) -> Label {
+    Label { name, kind: Kind::Broken { rule, calls }, about }
+}
+
+/// A family's store with nothing planted.
+const fn sound(name: &'static str, about: &'static str) -> Label {
+    Label { name, kind: Kind::Correct, about }
+}
+
+impl Label {
+    const fn of(self, parts: Parts) -> BuiltIn {
+        let Self { name, kind, about } = self;
+        BuiltIn { name, about, kind, needs_redis: false, recipe: Recipe::Assembled(parts) }
+    }
+
+    const fn by(self, describe: fn(&'static str) -> Subject) -> BuiltIn {
+        BuiltIn::new(self.name, self.kind, self.about, describe)
+    }
+}
+
+fn end_of_window(now: u64, window_ms: u64) -> u64 {
+    (now / window_ms + 1) * window_ms
 }

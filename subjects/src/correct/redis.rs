@@ -1,0 +1,112 @@
+//! Stores on the harness's Redis.
+
+use std::sync::LazyLock;
+
+use ratetwin::{Anchor, Boundary, Call, Profile, Setup, Subject};
+use redis::{Client, Connection, RedisResult, Script, cmd, pipe};
+
+use crate::BuiltIn;
+use crate::Kind::Correct;
+use crate::redis_pool::Pool;
+
+pub(super) const ALL: &[BuiltIn] = &[
+    BuiltIn::new(
+        "correct:redis-multi",
+        Correct,
+        "INCRBY and PEXPIRE in a transaction, on a blocking client",
+        multi,
+    )
+    .on_redis(),
+    BuiltIn::new("correct:redis-lua", Correct, "first-hit windows that Redis's own expiry ends, in Lua", lua)
+        .on_redis(),
+];
+
+const GRACE_MS: u64 = 10_000;
+
+struct Blocking {
+    client: Client,
+    connection: Option<Connection>,
+    window_ms: u64,
+}
+
+impl Blocking {
+    /// Runs `work` on the counter's name and end, and connects afresh after any failure.
+    fn on_counter<T>(
+        &mut self,
+        call: Call<'_>,
+        work: impl FnOnce(&mut Connection, String, u64) -> RedisResult<T>,
+    ) -> RedisResult<T> {
+        let end = (call.now() / self.window_ms + 1) * self.window_ms;
+        let mut connection = self.connection.take().map_or_else(|| self.client.get_connection(), Ok)?;
+        let result = work(&mut connection, format!("{}:{end}", call.key()), end)?;
+        self.connection = Some(connection);
+        Ok(result)
+    }
+}
+
+fn multi(name: &str) -> Subject {
+    let open = |setup: &Setup| Blocking {
+        client: Client::open(setup.redis_url()).expect("the harness gives a valid URL"),
+        connection: None,
+        window_ms: setup.window_ms(),
+    };
+    Subject::new(name, open)
+        .hit(|store, call| {
+            store.on_counter(call, |redis, name, end| {
+                let life_ms = (end - call.now() + GRACE_MS) as i64;
+                let (count,): (u64,) =
+                    pipe().atomic().incr(&name, call.cost()).pexpire(&name, life_ms).ignore().query(redis)?;
+                Ok((count, end))
+            })
+        })
+        .peek(|store, call| {
+            let count =
+                store.on_counter(call, |redis, name, _| cmd("GET").arg(name).query::<Option<u64>>(redis));
+            count.map(Option::unwrap_or_default)
+        })
+        .cost()
+        .clients()
+        .on_redis()
+        .profile(Profile::new().late_ms(GRACE_MS / 2).skew_ms(GRACE_MS / 2).expiry_max_windows(1))
+        .into()
+}
+
+static HIT: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local count = redis.call('INCRBY', KEYS[1], ARGV[1])
+         redis.call('PEXPIRE', KEYS[1], ARGV[2], 'NX')
+         return {count, redis.call('PTTL', KEYS[1])}",
+    )
+});
+static REFUND: LazyLock<Script> = LazyLock::new(|| {
+    Script::new("if tonumber(redis.call('GET', KEYS[1]) or 0) > 0 then redis.call('DECR', KEYS[1]) end")
+});
+
+fn lua(name: &str) -> Subject {
+    Subject::new_async(name, async |setup| (Pool::new(setup), setup.window_ms()))
+        .hit(async |(pool, window_ms), call| {
+            let counted = pool.with(async |redis| {
+                HIT.key(call.key()).arg(call.cost()).arg(window_ms).invoke_async(redis).await
+            });
+            counted.await.map(|(count, left_ms): (u64, u64)| (count, call.now() + left_ms))
+        })
+        .peek(async |(pool, _), call| {
+            let count =
+                pool.with(async |redis| cmd("GET").arg(call.key()).query_async::<Option<u64>>(redis).await);
+            count.await.map(Option::unwrap_or_default)
+        })
+        .refund(async |(pool, _), call| {
+            pool.with(async |redis| REFUND.key(call.key()).invoke_async::<()>(redis).await).await
+        })
+        .forget(async |(pool, _), call| {
+            pool.with(async |redis| cmd("DEL").arg(call.key()).exec_async(redis).await).await
+        })
+        .reset(async |(pool, _)| pool.with(async |redis| cmd("FLUSHDB").exec_async(redis).await).await)
+        .cost()
+        .clients()
+        .on_redis()
+        .profile(
+            Profile::new().anchor(Anchor::FirstHit).boundary(Boundary::Old).late_ms(2_000).skew_ms(1_000),
+        )
+        .into()
+}
