@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::PossibleValuesParser;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use ratetwin::{Rule, Shard};
+use ratetwin_subjects::BuiltIn;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,6 +23,7 @@ const CHECK_EXAMPLES: &str = "\
 Examples:
   ratetwin check dynamodb-limiter --time 10m --jobs
   ratetwin check --seed 7 --cases 100000 --shard 2/4 --junit report.xml
+  ratetwin check zoo:dynamodb-sdk-retries --html report.html
   ratetwin check --keep-going --save failures -- node adapter.mjs";
 
 const REPLAY_EXAMPLES: &str = "\
@@ -28,6 +31,16 @@ Examples:
   ratetwin replay corpus
   ratetwin replay failures/one.json --subject zoo:late-boundary
   ratetwin replay failures -- python3 adapter.py";
+
+const MOCK_EXAMPLES: &str = "\
+Examples:
+  ratetwin mock
+  ratetwin mock --port 8000 --faults faults.json";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  ratetwin completions bash > ~/.local/share/bash-completion/completions/ratetwin
+  ratetwin completions fish > ~/.config/fish/completions/ratetwin.fish";
 
 /// Finds the bugs in a rate limiter before traffic does.
 #[derive(Parser)]
@@ -46,12 +59,14 @@ pub(crate) enum Command {
     #[command(after_help = REPLAY_EXAMPLES)]
     Replay(Replay),
     /// Serve the DynamoDB mock on loopback, and print its URL
+    #[command(after_help = MOCK_EXAMPLES)]
     Mock(Mock),
     /// List the built-in subjects and the rules
     List,
     /// Print the JSON Schema of scenario files
     Schema,
     /// Print a completion script for a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
     Completions {
         /// The shell
         shell: clap_complete::Shell,
@@ -111,11 +126,17 @@ pub(crate) struct Common {
     pub(crate) ignore: Vec<Rule>,
     /// Save shrunk scenarios here, after replaying those already here [default: save in
     /// ratetwin-failures, and replay nothing]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Reports")]
     pub(crate) save: Option<PathBuf>,
     /// Write a JSON report; - is standard output
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
     pub(crate) json: Option<PathBuf>,
+    /// Write a JUnit XML report; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Write a page with a timeline of each failure; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Reports")]
+    pub(crate) html: Option<PathBuf>,
     /// An adapter for a store in any language
     #[arg(last = true, value_name = "COMMAND")]
     pub(crate) command: Vec<OsString>,
@@ -129,6 +150,23 @@ pub(crate) struct Mock {
     /// A JSON file of tables, settings and faults
     #[arg(long, value_name = "FILE")]
     pub(crate) faults: Option<PathBuf>,
+}
+
+/// The command as shells should complete it. Parsing takes any subject or rule, to say more of a wrong one.
+pub(crate) fn with_known_values() -> clap::Command {
+    let subjects = || PossibleValuesParser::new(BuiltIn::all().map(|built_in| built_in.name()));
+    let rules = || {
+        // clap keeps names for the life of the program, which ends once the script is printed.
+        PossibleValuesParser::new(Rule::ALL.iter().map(|rule| &*rule.name().replace(' ', "-").leak()))
+    };
+    let offer = |command: clap::Command| {
+        command.mut_args(|argument| match argument.get_id().as_str() {
+            "subjects" | "subject" => argument.value_parser(subjects()),
+            "ignore" => argument.value_parser(rules()),
+            _ => argument,
+        })
+    };
+    Arguments::command().mut_subcommands(offer)
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

@@ -11,19 +11,17 @@ use crate::output::Output;
 
 pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
     let subjects = subjects(&arguments.subjects, &arguments.common)?;
-    let (mut campaign, stop) = campaign(&arguments.common)?;
+    let mut output = Output::prepare(&arguments.common)?;
+    let (mut campaign, stop) = campaign(&arguments.common, &output)?;
     campaign = arguments.cases.into_iter().fold(campaign, Campaign::cases);
     campaign = arguments.time.into_iter().fold(campaign, Campaign::time);
     campaign = arguments.shard.into_iter().fold(campaign, Campaign::shard);
     campaign =
         arguments.common.save.iter().fold(campaign, Campaign::replay_first).exhaustive(arguments.exhaustive);
 
-    let output = Output::prepare(&arguments.common)?;
-    let until_stopped =
-        subjects.iter().enumerate().take_while(|&(nth, _)| nth == 0 || !stop.load(Ordering::Relaxed));
-    let reports =
-        until_stopped.map(|(_, subject)| campaign.check(subject)).inspect(|report| output.show(report));
-    output.finish(&Report::new(reports))
+    let reports = until_stopped(&subjects, &stop).map(|subject| campaign.check(subject));
+    let report = Report::new(reports.inspect(|report| output.show(report)));
+    output.finish(&report)
 }
 
 pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
@@ -36,12 +34,11 @@ pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
         }
         saved.extend(found);
     }
-    let (campaign, stop) = campaign(&arguments.common)?;
+    let mut output = Output::prepare(&arguments.common)?;
+    let (campaign, stop) = campaign(&arguments.common, &output)?;
 
-    let output = Output::prepare(&arguments.common)?;
-    let until_stopped = subjects.iter().take_while(|_| !stop.load(Ordering::Relaxed));
     let mut reports: Vec<SubjectReport> =
-        until_stopped.map(|subject| campaign.replay(subject, &saved)).collect();
+        until_stopped(&subjects, &stop).map(|subject| campaign.replay(subject, &saved)).collect();
     // Of subjects that nobody named, only those that something fits are of interest.
     let fits_some = |report: &SubjectReport| report.unfit().len() < saved.len();
     if arguments.subject.is_empty() && reports.iter().any(fits_some) {
@@ -49,6 +46,11 @@ pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
     }
     reports.iter().for_each(|report| output.show(report));
     output.finish(&Report::new(reports))
+}
+
+/// The first is always taken, so that there is something to report.
+fn until_stopped<'a>(subjects: &'a [Subject], stop: &'a AtomicBool) -> impl Iterator<Item = &'a Subject> {
+    subjects.iter().take(1).chain(subjects.iter().skip(1).take_while(|_| !stop.load(Ordering::Relaxed)))
 }
 
 fn subjects(names: &[String], common: &Common) -> Result<Vec<Subject>, String> {
@@ -87,7 +89,7 @@ fn unknown_subject(name: &str) -> String {
 }
 
 /// The campaign that the options describe, and the flag that Ctrl-C sets to end it.
-fn campaign(common: &Common) -> Result<(Campaign, Arc<AtomicBool>), String> {
+fn campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBool>), String> {
     let stop = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&stop);
     let on_signal = move || {
@@ -97,7 +99,9 @@ fn campaign(common: &Common) -> Result<(Campaign, Arc<AtomicBool>), String> {
     };
     ctrlc::set_handler(on_signal).map_err(|error| format!("cannot handle Ctrl-C: {error}"))?;
 
+    let meter = output.meter();
     let campaign = Campaign::new()
+        .on_progress(move |progress| meter.tell(progress))
         .keep_going(common.keep_going)
         .jobs(common.jobs.into())
         .timeout(common.timeout)

@@ -5,12 +5,13 @@ mod check;
 mod list;
 mod mock;
 mod output;
+mod progress;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use ratetwin::Verdict;
 
 /// Bad usage and our own crashes exit as inconclusive, so that CI never reads them as a verdict.
@@ -38,7 +39,7 @@ fn run(command: Command) -> Result<Verdict, String> {
         Command::Schema => ratetwin::Scenario::json_schema().into_bytes(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "ratetwin", &mut script);
+            clap_complete::generate(shell, &mut arguments::with_known_values(), "ratetwin", &mut script);
             script
         }
     };

@@ -1,48 +1,114 @@
 //! Where reports go.
 
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ratetwin::{Report, SubjectReport, Verdict};
 
 use crate::arguments::Common;
+use crate::progress::Meter;
 
-type Render = fn(&Report) -> String;
-
-pub(crate) struct Output {
-    files: Vec<(PathBuf, Render)>,
+struct File {
+    option: &'static str,
+    path: PathBuf,
+    render: fn(&Report) -> String,
 }
 
-fn is_stdout(path: &Path) -> bool {
-    path.as_os_str() == "-"
+pub(crate) struct Output {
+    files: Vec<File>,
+    meter: Arc<Meter>,
+    shown: usize,
+}
+
+impl File {
+    fn is_stdout(&self) -> bool {
+        self.path.as_os_str() == "-"
+    }
+
+    fn cannot_write(&self, error: &io::Error) -> String {
+        format!("cannot write the {} report to {}: {error}", self.option, self.path.display())
+    }
+
+    /// Finds out whether the file can be written, and leaves it as it was.
+    fn probe(&self) -> io::Result<()> {
+        match fs::metadata(&self.path) {
+            // Opening and closing a pipe would end its reader.
+            Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+            Ok(_) => OpenOptions::new().append(true).open(&self.path).map(drop),
+            Err(_) if self.path.is_symlink() => fs::File::create(&self.path).map(drop),
+            Err(_) => fs::File::create_new(&self.path).map(drop).and_then(|()| fs::remove_file(&self.path)),
+        }
+    }
+
+    fn write(&self, report: &Report) -> Result<(), String> {
+        let text = (self.render)(report);
+        if self.is_stdout() {
+            return to_stdout(text.as_bytes());
+        }
+        fs::write(&self.path, text).map_err(|error| self.cannot_write(&error))
+    }
 }
 
 impl Output {
+    /// Refuses now what would otherwise lose a long campaign's report at its end.
     pub(crate) fn prepare(common: &Common) -> Result<Self, String> {
-        let asked = [(&common.json, Report::to_json as Render)];
-        Ok(Self {
-            files: asked.into_iter().filter_map(|(path, render)| Some((path.clone()?, render))).collect(),
-        })
-    }
-
-    pub(crate) fn show(&self, report: &SubjectReport) {
-        if self.files.iter().any(|(path, _)| is_stdout(path)) {
-            let _ = write!(io::stderr(), "{report}");
-        } else {
-            let _ = write!(io::stdout(), "{report}");
-        }
-    }
-
-    pub(crate) fn finish(&self, report: &Report) -> Result<Verdict, String> {
-        for (path, render) in &self.files {
-            if is_stdout(path) {
-                to_stdout(render(report).as_bytes())?;
-            } else {
-                std::fs::write(path, render(report))
-                    .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        let asked = [
+            ("--json", &common.json, Report::to_json as fn(&Report) -> String),
+            ("--junit", &common.junit, Report::to_junit),
+            ("--html", &common.html, Report::to_html),
+        ];
+        let files: Vec<File> = (asked.into_iter())
+            .filter_map(|(option, path, render)| Some(File { option, path: path.clone()?, render }))
+            .collect();
+        let absolute = |path: &Path| std::path::absolute(path).ok();
+        for (nth, file) in files.iter().enumerate() {
+            let is_same = |other: &&File| {
+                other.is_stdout() == file.is_stdout() && absolute(&other.path) == absolute(&file.path)
+            };
+            if let Some(other) = files[..nth].iter().find(is_same) {
+                let place =
+                    if file.is_stdout() { "standard output".into() } else { file.path.to_string_lossy() };
+                return Err(format!("{} and {} cannot both write to {place}", other.option, file.option));
+            }
+            if !file.is_stdout() {
+                // The folder for scenarios is made on demand, and so a report may be meant to go in it.
+                let folder = common.save.as_deref().filter(|&save| file.path.parent() == Some(save));
+                (folder.map_or(Ok(()), fs::create_dir_all).and_then(|()| file.probe()))
+                    .map_err(|error| file.cannot_write(&error))?;
             }
         }
-        Ok(report.verdict())
+        Ok(Self { files, meter: Arc::new(Meter::new()), shown: 0 })
+    }
+
+    pub(crate) fn meter(&self) -> Arc<Meter> {
+        Arc::clone(&self.meter)
+    }
+
+    pub(crate) fn show(&mut self, report: &SubjectReport) {
+        self.print(&report.to_ansi());
+        self.shown += 1;
+    }
+
+    /// Writes every report that it can, even if one fails.
+    pub(crate) fn finish(self, report: &Report) -> Result<Verdict, String> {
+        if report.subjects().len() != 1 {
+            self.print(&report.summary_to_ansi());
+        }
+        let errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();
+        if errors.is_empty() { Ok(report.verdict()) } else { Err(errors.join("; ")) }
+    }
+
+    /// The verdict is in the exit status too, so a reader that has gone away changes nothing.
+    fn print(&self, ansi: &str) {
+        self.meter.clear();
+        let gap = if self.shown > 0 { "\n" } else { "" };
+        let _ = if self.files.iter().any(File::is_stdout) {
+            write!(anstream::stderr(), "{gap}{ansi}")
+        } else {
+            write!(anstream::stdout(), "{gap}{ansi}")
+        };
     }
 }
 

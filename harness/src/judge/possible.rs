@@ -103,6 +103,26 @@ impl Possible {
     }
 }
 
+#[cfg(feature = "html")]
+impl Possible {
+    /// The counts, as stretches from the lowest to the highest of each.
+    pub(crate) fn count_ranges(&self) -> Vec<(u64, u64)> {
+        let mut ranges: Vec<(u64, u64)> = Vec::new();
+        for &count in &self.counts {
+            match ranges.last_mut() {
+                Some((_, high)) if self.is_range || *high + 1 == count => *high = count,
+                _ => ranges.push((count, count)),
+            }
+        }
+        ranges
+    }
+
+    /// Whether the call may be allowed, refused or either.
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = bool> {
+        self.may_allow.then_some(true).into_iter().chain((!self.full.is_empty()).then_some(false))
+    }
+}
+
 fn any_of(values: &BTreeSet<u64>, is_range: bool) -> String {
     match (values.first(), values.last()) {
         (Some(low), Some(high)) if low < high && (is_range || values.len() > 3) => format!("{low} to {high}"),

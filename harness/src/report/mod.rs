@@ -1,7 +1,12 @@
 //! What a campaign found, and the forms in which it is shown.
 
+#[cfg(feature = "html")]
+mod html;
 mod json;
+#[cfg(feature = "junit")]
+mod junit;
 mod terminal;
+mod view;
 mod words;
 
 use std::fmt;
@@ -37,7 +42,7 @@ impl Verdict {
     }
 }
 
-/// The reports on several subjects, as one.
+/// The reports on several subjects, as one. It displays as the terminal report, without colour.
 #[derive(Clone, Debug)]
 pub struct Report {
     subjects: Vec<SubjectReport>,

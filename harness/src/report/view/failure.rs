@@ -1,0 +1,204 @@
+//! One failure as a table of calls, with what goes above and below it.
+
+use std::fmt::Write;
+
+use super::fold::{self, Fold};
+use super::keys::Labels;
+use super::place::{self, Place};
+use super::requests::{self, Sent};
+use super::settings;
+use crate::Rule;
+use crate::judge::{Evidence, Possible, explain};
+use crate::reply::Outcome;
+use crate::report::{Failure, said};
+use crate::scenario::Op;
+use crate::text::{counted, excerpt, grouped, span, visible};
+
+const LOG_LINES: usize = 12;
+const LOG_LINE_CHARS: usize = 300;
+
+pub(crate) struct FailureView {
+    pub(crate) rule: Rule,
+    pub(crate) sentence: String,
+    pub(crate) settings: String,
+    pub(crate) rows: Vec<Row>,
+    /// How to read the table, and what else bears on it.
+    pub(crate) notes: Vec<String>,
+    pub(crate) flaky: Option<&'static str>,
+    pub(crate) hint: Option<String>,
+    pub(crate) log: Vec<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) replay: Option<String>,
+}
+
+pub(crate) enum Row {
+    Call(Box<Call>),
+    Fold(Fold),
+}
+
+pub(crate) struct Call {
+    /// Its place among the history's records. Reports number calls from 1.
+    pub(crate) index: usize,
+    pub(crate) time: u64,
+    pub(crate) place: Place,
+    /// Empty where there is only one.
+    pub(crate) client: String,
+    /// The operation and the key.
+    pub(crate) name: String,
+    /// The cost, and the policy where it changes between calls.
+    pub(crate) arguments: String,
+    pub(crate) fault: String,
+    pub(crate) allows: String,
+    pub(crate) said: String,
+    #[cfg_attr(not(feature = "html"), expect(dead_code, reason = "only the page charts it"))]
+    pub(crate) possible: Option<Possible>,
+    pub(crate) is_wrong: bool,
+    /// What the broken rule wanted of this call, where that is not an answer.
+    pub(crate) wanted: Option<String>,
+    /// Whether an earlier call was still in flight when it began.
+    pub(crate) joins: bool,
+    pub(crate) requests: Vec<Sent>,
+}
+
+impl Row {
+    pub(crate) fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) => Some(call),
+            Self::Fold(_) => None,
+        }
+    }
+
+    /// Whether it began while a call of an earlier row was in flight.
+    pub(crate) fn joins(&self) -> bool {
+        match self {
+            Self::Call(call) => call.joins,
+            Self::Fold(fold) => fold.joins,
+        }
+    }
+}
+
+impl FailureView {
+    pub(crate) fn new(failure: &Failure) -> Self {
+        let (run, wrong) = (&failure.run, failure.violation.record);
+        let shown = fold::shown_calls(run, wrong);
+        let labels = Labels::new(run, &shown);
+        let rows = rows(failure, &shown, &labels);
+        let overlap = rows
+            .iter()
+            .any(Row::joins)
+            .then(|| "Some calls overlap, and may take effect in any order.".to_owned());
+        let log: Vec<&str> = run.history.log.trim_end().lines().collect();
+        let log = &log[log.len().saturating_sub(LOG_LINES)..];
+        Self {
+            rule: failure.rule(),
+            sentence: visible(&failure.sentence()),
+            settings: settings::describe(failure),
+            notes: overlap.into_iter().chain(labels.late_difference(run, &shown, wrong)).collect(),
+            rows,
+            flaky: failure.is_flaky.then_some(
+                "this scenario also passed when it was run again, so a replay may take several tries",
+            ),
+            hint: failure.hint.as_deref().map(visible),
+            log: log.iter().map(|line| excerpt(&line.replace('\t', "    "), LOG_LINE_CHARS)).collect(),
+            file: failure.file.as_ref().map(|file| visible(&file.to_string_lossy())),
+            replay: failure.replay.as_deref().map(on_one_line),
+        }
+    }
+
+    pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> + Clone {
+        self.rows.iter().filter_map(Row::call)
+    }
+}
+
+fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
+    let run = &failure.run;
+    let evidence = Evidence::new(run, &failure.traits);
+    let joins = fold::joins(evidence.records);
+    let one_policy = settings::only_policy(&run.scenario).is_some();
+    let has_clients = run.scenario.clients() > 1;
+    let requests = requests::by_call(failure, shown, labels, joins.contains(&true));
+    let details = explain(&evidence, shown).into_iter().zip(place::of_calls(&evidence, shown)).zip(requests);
+
+    let (mut rows, mut next) = (Vec::new(), 0);
+    for (&index, ((possible, place), requests)) in shown.iter().zip(details) {
+        rows.extend(Fold::new(run, next..index, &joins).map(Row::Fold));
+        next = index + 1;
+
+        let record = &evidence.records[index];
+        let step = run.step(record);
+        let took = (record.duration_ms() > 0).then(|| format!(" (after {})", span(record.duration_ms())));
+        let mut call = Call {
+            index,
+            time: record.now,
+            place,
+            client: if has_clients { step.client.to_string() } else { String::new() },
+            name: format!("{} {}", step.op.name(), labels.label(record.key)).trim_end().into(),
+            arguments: match step.op {
+                Op::Check if !one_policy => settings::policy(step.caps()),
+                Op::Hit if step.cost > 1 => format!("cost {}", step.cost),
+                _ => String::new(),
+            },
+            fault: requests::faults_met(&evidence, index),
+            allows: possible.as_ref().map(|possible| possible.describe(&evidence, index)).unwrap_or_default(),
+            said: said(step.op, &record.outcome) + &took.unwrap_or_default(),
+            possible,
+            is_wrong: false,
+            wanted: None,
+            joins: joins[index],
+            requests,
+        };
+        if matches!(record.outcome, Outcome::Failed { .. }) && !call.fault.is_empty() {
+            call.allows =
+                if call.allows.is_empty() { "an error".into() } else { call.allows + ", or an error" };
+        }
+        if index == failure.violation.record {
+            call.blame(failure);
+        }
+        rows.push(Row::Call(Box::new(call)));
+    }
+    rows.extend(Fold::new(run, next..evidence.records.len(), &joins).map(Row::Fold));
+    rows
+}
+
+impl Call {
+    fn blame(&mut self, failure: &Failure) {
+        let expected = visible(&failure.violation.expected);
+        self.is_wrong = true;
+        // These rules are about what a call did, and its answer may well be right.
+        if matches!(
+            failure.rule(),
+            Rule::AtMostOnce | Rule::Expiry | Rule::Deadline | Rule::QuietWhenRemembered
+        ) {
+            self.wanted = (expected != self.allows).then_some(expected);
+        } else {
+            self.allows = expected;
+        }
+    }
+}
+
+/// A command with a line break or a control character in it is spelt out for `printf`, which a POSIX
+/// shell turns back into the same command.
+fn on_one_line(command: &str) -> String {
+    if visible(command) == command {
+        return command.into();
+    }
+    let mut format = String::new();
+    for byte in command.bytes() {
+        if (byte == b' ' || byte.is_ascii_graphic()) && !br"'\%".contains(&byte) {
+            format.push(byte.into());
+        } else {
+            let _ = write!(format, "\\{byte:03o}");
+        }
+    }
+    format!("eval \"$(printf '{format}')\"")
+}
+
+/// How the scenario came to be, such as "2 calls, shrunk from 40".
+pub(super) fn size(failure: &Failure) -> String {
+    let calls = counted(failure.calls(), "call");
+    if failure.found_calls > failure.calls() {
+        format!("{calls}, shrunk from {}", grouped(failure.found_calls))
+    } else {
+        calls
+    }
+}

@@ -1,0 +1,51 @@
+//! What holds for a whole scenario, in one line.
+
+use super::failure::size;
+use crate::report::Failure;
+use crate::scenario::{Caps, Op, Scenario};
+use crate::text::{counted, span};
+use crate::{Anchor, Boundary, Charges};
+
+pub(super) fn describe(failure: &Failure) -> String {
+    let (scenario, profile) = (&*failure.run.scenario, &failure.traits.profile);
+    let mut parts = Vec::new();
+    if failure.traits.attempt() == Op::Check {
+        parts.extend(only_policy(scenario).map(|caps| format!("policy {}", policy(caps))));
+    } else {
+        parts.push(format!("window {}, limit {}", span(scenario.window_ms), scenario.limit));
+    }
+    let declared = [
+        (profile.anchor != Anchor::Epoch, "a key's first hit opens its window"),
+        (profile.boundary == Boundary::Old, "a window includes its end"),
+        (profile.charges == Charges::Admitted, "refused hits are not counted"),
+    ];
+    parts.extend(declared.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned()));
+    parts.extend(profile.capacity.map(|keys| format!("capacity {}", counted(keys, "key"))));
+
+    for (client, &skew_ms) in scenario.skew_ms.iter().enumerate().filter(|&(_, &skew_ms)| skew_ms != 0) {
+        let side = if skew_ms > 0 { "ahead" } else { "behind" };
+        parts.push(format!("client {client}'s clock is {} {side}", span(skew_ms.unsigned_abs())));
+    }
+    let table = scenario.table;
+    parts.extend(table.stale_ms.map(|ms| format!("inconsistent reads lag by {}", span(ms))));
+    parts.extend(table.delete_after_ms.map(|ms| format!("items are deleted {} after they expire", span(ms))));
+    parts.extend(table.partitions.map(|partitions| {
+        let (writes, reads) = (partitions.write_units, partitions.read_units);
+        let count = counted(partitions.count.get().into(), "partition");
+        format!("{count} of {writes} write and {reads} read units a second")
+    }));
+    parts.push(size(failure));
+    parts.join("; ")
+}
+
+/// The policy of every check, if they all have the same.
+pub(super) fn only_policy(scenario: &Scenario) -> Option<Caps> {
+    let mut policies = scenario.steps.iter().filter(|step| step.op == Op::Check).map(|step| step.caps());
+    let first = policies.next()?;
+    policies.all(|caps| caps == first).then_some(first)
+}
+
+pub(super) fn policy(caps: Caps) -> String {
+    let caps: Vec<String> = caps.written().map(|(window, cap)| format!("{}={cap}", window.name())).collect();
+    if caps.is_empty() { "with no caps".into() } else { caps.join(" ") }
+}
