@@ -159,3 +159,43 @@ impl<K: Hash + Eq + Clone> ProfileTwin<K> {
         self.counters.clear();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The counts of hits on one key at these times, in windows of 10 ms with a limit of 2.
+    fn counts<const N: usize>(
+        anchor: Anchor,
+        boundary: Boundary,
+        charges: Charges,
+        times: [u64; N],
+    ) -> [u64; N] {
+        let mut twin = ProfileTwin::with_capacity(Counting::new(10, anchor, boundary, charges), 0);
+        times.map(|now| twin.hit((), now, 1, 2).0.count)
+    }
+
+    #[test]
+    fn each_profile_field_changes_the_counts_as_it_says() {
+        let times = [5, 9, 9, 10, 11, 15, 16];
+        assert_eq!(counts(Anchor::Epoch, Boundary::New, Charges::All, times), [1, 2, 3, 1, 2, 3, 4]);
+        assert_eq!(counts(Anchor::Epoch, Boundary::Old, Charges::All, times), [1, 2, 3, 4, 1, 2, 3]);
+        assert_eq!(counts(Anchor::FirstHit, Boundary::New, Charges::All, times), [1, 2, 3, 4, 5, 1, 2]);
+        assert_eq!(counts(Anchor::FirstHit, Boundary::Old, Charges::All, times), [1, 2, 3, 4, 5, 6, 1]);
+        assert_eq!(counts(Anchor::Epoch, Boundary::New, Charges::Admitted, times), [1, 2, 2, 1, 2, 2, 2]);
+    }
+
+    #[test]
+    fn under_the_default_profile_it_is_the_twin_store_on_any_clock() {
+        use ratetwin_limiter::Store;
+
+        let store = crate::TwinStore::new(7).unwrap();
+        let mut twin =
+            ProfileTwin::with_capacity(Counting::new(7, Anchor::Epoch, Boundary::New, Charges::All), 0);
+        for nth in 0..500 {
+            let (key, now) = (["a", "b", ""][nth as usize % 3], nth * nth % 61);
+            let (tally, (counter, _)) = (store.hit(key, now).unwrap(), twin.hit(key, now, 1, 1));
+            assert_eq!((counter.count, counter.end), (tally.count(), tally.reset_at()));
+        }
+    }
+}

@@ -15,3 +15,11 @@ mod mock {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/limiters.md")]
 mod limiters {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust-stores.md")]
+mod rust_stores {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/formats.md")]
+mod formats {}

@@ -28,7 +28,8 @@ enum Content {
 }
 
 impl Saved {
-    /// Reads a file, or in order of name every `.json` file and fuzzer input under a folder.
+    /// Reads a file, or in order of name every `.json` file and fuzzer input under a folder,
+    /// other than JSON reports.
     ///
     /// A file is a fuzzer input if it is named as libFuzzer names them, or ends in `.bin`.
     pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
@@ -81,11 +82,20 @@ fn is_fuzzer_input(path: &Path) -> bool {
     is_hash || is_artifact || has_extension(path, "bin")
 }
 
+/// A JSON report is often written to the folder that failures are saved in.
+fn is_report(bytes: &[u8]) -> bool {
+    type Fields = std::collections::BTreeMap<String, serde::de::IgnoredAny>;
+    serde_json::from_slice::<Fields>(bytes)
+        .is_ok_and(|fields| fields.contains_key("verdict") && fields.contains_key("subjects"))
+}
+
 fn load_into(path: &Path, depth: usize, found: &mut Vec<Saved>) -> Result<(), Error> {
     if !path.is_dir() {
         let bytes = read_limited(path)?;
         let content = if is_fuzzer_input(path) {
             Content::Bytes(bytes)
+        } else if depth > 0 && is_report(&bytes) {
+            return Ok(());
         } else {
             Content::Scenario(Arc::new(Scenario::from_file_bytes(path, &bytes)?))
         };

@@ -131,6 +131,7 @@ fn a_saved_failure_is_replayed_first_until_the_store_is_fixed() {
     assert_eq!((again.cases(), only_failure(&again).file()), (1, Some(file)));
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
 
+    std::fs::write(folder.path().join("report.json"), ratetwin::Report::new([again]).to_json()).unwrap();
     let fixed = saving.check(plain().size(|_| 0));
     fixed.assert_passed();
     assert_eq!(fixed.cases(), 301);

@@ -1,0 +1,36 @@
+name: Nightly campaign
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  campaign:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      # Every shard takes the run's number as its seed, so together they run one campaign.
+      - run: >
+          cargo run --release --locked -p ratetwin-cli -- check
+          memory-store memory-limiter store-limiter dynamodb-limiter dynamodb-decisions
+          dynamodb-store sqlite-store redis-store
+          --seed ${{ github.run_number }} --shard ${{ matrix.shard }}/4 --time 10m --jobs --keep-going
+          --save failures --junit report.xml --html report.html
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: shard-${{ matrix.shard }}
+          path: |
+            failures
+            report.*
