@@ -70,6 +70,8 @@ pub(crate) struct History {
     pub(crate) turns: Vec<Turn>,
     /// The run was abandoned on a stuck thread, and its requests with it.
     pub(crate) abandoned: bool,
+    /// It had slowed to a crawl, and its later calls were not made.
+    pub(crate) cut_short: bool,
     /// The end of an adapter's standard error.
     pub(crate) log: String,
 }

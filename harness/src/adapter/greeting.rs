@@ -1,14 +1,48 @@
-//! What an adapter says of itself in its reply to `hello`.
+//! Starting an adapter, and what it says of itself in its reply to `hello`.
+
+use std::ffi::OsString;
 
 use ratetwin_reference::{Anchor, Boundary, Charges};
 use serde_json::{Map, Value};
 
-use super::wire::{PROTOCOL, not_json, quote};
+use super::lines::{Silence, line_too_long};
+use super::process::Process;
+use super::talk::start_up_timeout;
+use super::wire::{self, PROTOCOL, not_json, quote};
+use super::with_log;
+use crate::run::Patience;
 use crate::text::excerpt;
 use crate::traits::{Backend, Driver, Traits};
 use crate::{Ability, Profile};
 
-pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
+pub(super) async fn greet(command: &[OsString], patience: &Patience) -> Result<(Process, Traits), String> {
+    let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+    let mut process = Process::spawn(command).map_err(|error| {
+        format!("cannot start `{}`: {error}; check the command after `--`", excerpt(&program, 200))
+    })?;
+    process.send(wire::hello());
+    let timeout = start_up_timeout(patience);
+    let silence = match process.line(|| timeout, patience).await.map(|line| read_greeting(&line, &program)) {
+        Ok(Ok(traits)) => return Ok((process, traits)),
+        Ok(Err(problem)) => return Err(with_log(problem, &process.bury(None).1)),
+        Err(silence) => silence,
+    };
+    let (end, log) = process.bury(Some(silence));
+    let cause = match silence {
+        _ if patience.is_stopped() => "it was interrupted before the adapter answered `hello`".into(),
+        Silence::Ended => {
+            format!("the adapter {end} before it answered `hello`; run the command by itself to see why")
+        }
+        Silence::TimedOut => format!(
+            "the adapter did not answer `hello` within {timeout:?}; it must write one line for each request, \
+             end it with a newline and flush it (if it is only slow to start, raise --timeout)"
+        ),
+        Silence::LineTooLong => line_too_long(),
+    };
+    Err(with_log(cause, &log))
+}
+
+fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
     let greeting: Map<String, Value> = serde_json::from_slice(line).map_err(|_| not_json("hello", line))?;
     let field = |name: &str| greeting.get(name).filter(|value| !value.is_null());
     if let Some(error) = field("error") {

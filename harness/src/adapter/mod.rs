@@ -1,17 +1,18 @@
 //! Stores in any language: a child process that speaks JSON lines.
 
+mod ahead;
+mod burst;
+mod family;
 mod greeting;
+mod lines;
+mod log;
 mod process;
+mod pulse;
 mod session;
+mod talk;
 mod wire;
 
+pub(crate) use burst::bursts;
+pub(crate) use log::with_log;
+pub(crate) use pulse::Pulse;
 pub(crate) use session::connect;
-
-/// A message followed by the end of the adapter's standard error, if it wrote any.
-pub(crate) fn with_log(message: String, log: &str) -> String {
-    if log.trim().is_empty() {
-        return message;
-    }
-    let lines = log.lines().map(|line| format!("\n  | {}", crate::text::excerpt(line, 300)));
-    format!("{message}\nIts standard error ends with:{}", lines.collect::<String>())
-}

@@ -105,6 +105,22 @@ pub(super) fn not_json(op: &str, line: &[u8]) -> String {
     )
 }
 
+pub(super) fn surplus(line: &[u8]) -> String {
+    format!(
+        "the adapter wrote more lines than it had requests, and {} was left over; answer each request \
+         with exactly one line, and write logs to standard error",
+        quote(line)
+    )
+}
+
+/// Tells a reply from whatever else a program may print as it exits.
+pub(super) fn looks_like_reply(line: &[u8]) -> bool {
+    let has_field = |Fields { count, size, allowed, remaining, error, replies, .. }| {
+        [count, size, allowed, remaining, error, replies].iter().any(Option::is_some)
+    };
+    line.trim_ascii() == b"{}" || Fields::read("", line).is_ok_and(has_field)
+}
+
 impl<'a> Fields<'a> {
     fn read(op: &str, line: &'a [u8]) -> Result<Self, String> {
         // Serde would take a list for the fields in order.

@@ -148,6 +148,10 @@ impl Conduct<'_> {
                 }
                 Some(Ending::CutShort) => {}
                 Some(Ending::Found(unit, finding)) => {
+                    if let Err(cause) = self.crew.audit() {
+                        self.report.problems.push(cause);
+                        return false;
+                    }
                     self.examine(*finding, saved.get(unit as usize).copied());
                     // A part of the small world is begun again, since it holds more than the one history.
                     first_unit = unit + u64::from(!matches!(*source, Source::World(..)));
@@ -251,6 +255,10 @@ impl Conduct<'_> {
         if traits.profile.real_clock {
             skips.push(Skip::new("clock moves", "its clock cannot be controlled"));
         }
+        if self.tally.cut_short > 0 {
+            let what = format!("the end of {}", counted(self.tally.cut_short, "large case"));
+            skips.push(Skip::new(what, "the store had slowed to under 2,000 calls a second"));
+        }
         for &rule in Rule::ALL {
             let no_ttl = (rule == Rule::Expiry && self.tally.reached.saw_no_ttl())
                 .then_some("its table has no TTL attribute");
@@ -265,7 +273,7 @@ impl Conduct<'_> {
     fn finish(mut self) -> SubjectReport {
         self.crew.dismiss();
         self.report.skipped = self.skips();
-        let (Tally { cases, calls, reached, digest, undecided }, mut report) = (self.tally, self.report);
+        let (Tally { cases, calls, reached, digest, undecided, .. }, mut report) = (self.tally, self.report);
         if undecided > 0 {
             report.problems.push(format!("the judge ran out of budget on {}", counted(undecided, "case")));
         }

@@ -28,6 +28,7 @@ pub(super) struct Tally {
     pub(super) digest: u64,
     /// Cases on which the judge ran out of budget.
     pub(super) undecided: u64,
+    pub(super) cut_short: u64,
 }
 
 impl Tally {
@@ -37,6 +38,7 @@ impl Tally {
         self.reached.add(&other.reached);
         self.digest = self.digest.wrapping_add(other.digest);
         self.undecided += other.undecided;
+        self.cut_short += other.cut_short;
     }
 }
 
@@ -136,6 +138,7 @@ impl Search {
 
     fn run_batch(&self, executor: &mut Executor, units: std::ops::Range<u64>) -> (Tally, Option<Ending>) {
         let (mut tally, mut ending) = (Tally::default(), None);
+        executor.allow_cutting_short(matches!(*self.source, Source::Generated { .. }));
         for unit in units {
             let mut runs = 0;
             self.source.visit(unit, &mut |scenario| {
@@ -156,6 +159,7 @@ impl Search {
                     tally.reached.observe(&run, &self.traits);
                     tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
                     tally.undecided += u64::from(judgement.out_of_budget);
+                    tally.cut_short += u64::from(run.history.cut_short);
                 }
                 if let Some(violation) = judgement.violations.into_iter().next() {
                     ending = Some(Ending::Found(unit, Box::new(Finding { run, violation })));

@@ -4,17 +4,18 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use super::{BlockingClients, Job, SharedCall, Timeline, catch_panic};
+use super::{BlockingClients, Job, Pace, SharedCall, Timeline, catch_panic};
 use crate::Setup;
 use crate::history::Record;
 use crate::reply::Outcome;
 
 pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn BlockingClients) {
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
+    let mut pace = Pace::new();
     job.watch.journal().opened = true;
     for group in job.scenario.groups() {
         let survived = if group.len() == 1 {
-            one_by_one(job, setups, clients, &mut timeline, group.start)
+            one_by_one(job, setups, clients, &mut timeline, &mut pace, group.start)
         } else {
             timeline.go_to(job.scenario.steps[group.start].at);
             (0..).zip(setups).for_each(|(client, setup)| setup.set_clock(timeline.now(client)));
@@ -30,12 +31,13 @@ pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn Blocki
     }
 }
 
-/// False if the subject crashed, after which its state means nothing.
+/// False if the subject crashed, after which its state means nothing, or has slowed to a crawl.
 fn one_by_one(
     job: &Job<'_>,
     setups: &[Setup],
     clients: &mut dyn BlockingClients,
     timeline: &mut Timeline<'_>,
+    pace: &mut Pace,
     step: usize,
 ) -> bool {
     let client = usize::from(job.scenario.steps[step].client);
@@ -45,8 +47,9 @@ fn one_by_one(
         let call = job.call(step, key, record.now);
         record.outcome = catch_panic(|| clients.call(client, call)).unwrap_or_else(Outcome::Crashed);
         let survived = !matches!(record.outcome, Outcome::Crashed(_));
+        let made = record.ticks.start as usize / 2 + 1;
         job.watch.journal().history.records.push(record);
-        survived
+        survived && !pace.gives_up(job, made)
     })
 }
 

@@ -13,7 +13,7 @@ use crate::lock;
 use crate::reply::Outcome;
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, Scenario, Step};
 use crate::text::excerpt;
-use crate::traits::{Backend, Traits};
+use crate::traits::{Backend, Driver, Traits};
 
 /// Why there is no run to judge.
 #[derive(Debug)]
@@ -47,6 +47,10 @@ impl Executor {
 
     pub(crate) fn set_timeout(&mut self, timeout: Duration) {
         self.patience.timeout = timeout;
+    }
+
+    pub(crate) fn allow_cutting_short(&mut self, allowed: bool) {
+        self.patience.may_cut_short = allowed;
     }
 
     /// Makes a scenario that hung really run again.
@@ -171,6 +175,9 @@ impl Executor {
         if let Err((outcome, log)) = self.history(&ordinary, &Keys::of(&ordinary))? {
             let cause = match &outcome {
                 Outcome::Failed { message, .. } | Outcome::Crashed(message) => excerpt(message, 600),
+                _ if self.session()?.traits().driver == Driver::Adapter => {
+                    "the adapter did not answer `open` in time; it must reply with {} and flush it".into()
+                }
                 _ => "it did not return in time".into(),
             };
             return Err(Halt::Unusable(crate::adapter::with_log(

@@ -44,7 +44,7 @@ pub(super) struct Progress {
 
 pub(super) struct Lane<'a> {
     /// Its step, or every step of a burst.
-    pub(super) steps: Range<usize>,
+    pub(super) steps: Vec<usize>,
     /// The call in flight, or every call of a burst.
     pub(super) records: Range<usize>,
     pub(super) progress: Progress,
@@ -57,7 +57,7 @@ pub(super) struct Lane<'a> {
 
 impl<'a> Lane<'a> {
     pub(super) fn new(
-        steps: Range<usize>,
+        steps: Vec<usize>,
         records: Range<usize>,
         work: Work<'a>,
         scheduler: &Arc<AtomicWaker>,

@@ -3,6 +3,7 @@
 mod direct;
 mod executor;
 mod lane;
+mod pace;
 mod panics;
 mod scheduler;
 mod stage;
@@ -19,6 +20,7 @@ use futures_util::future::LocalBoxFuture;
 
 pub(crate) use direct::directly;
 pub(crate) use executor::{Executor, Halt};
+pub(crate) use pace::Pace;
 pub(crate) use panics::{catch_future, catch_panic};
 pub(crate) use supplied::{Supplied, Supply};
 pub(crate) use timeline::{Timeline, burst_order};
@@ -36,11 +38,13 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Patience {
     pub(crate) timeout: Duration,
     pub(crate) stop: Arc<AtomicBool>,
+    /// Whether a large case may be ended early if it has slowed to a crawl.
+    pub(crate) may_cut_short: bool,
 }
 
 impl Default for Patience {
     fn default() -> Self {
-        Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default() }
+        Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default(), may_cut_short: false }
     }
 }
 
@@ -81,6 +85,11 @@ pub(crate) trait Session: Send {
     fn traits(&self) -> &Traits;
 
     fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble>;
+
+    /// Before a failure is believed, says why its answers may not belong to its calls.
+    fn audit(&mut self) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 pub(crate) type SharedCall<'a> = dyn Fn(Call<'_>) -> Outcome + Sync + 'a;

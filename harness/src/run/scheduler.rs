@@ -12,8 +12,9 @@ use tokio::time::Instant;
 
 use super::lane::{Lane, Work};
 use super::stage::Stage;
-use super::{AsyncClients, Job, Timeline, burst_order, catch_panic};
+use super::{AsyncClients, Job, Pace, Timeline, catch_panic};
 use crate::Setup;
+use crate::adapter::bursts;
 use crate::history::{Request, Taken, Turn};
 use crate::reply::Outcome;
 use crate::scenario::{KeyId, delay_ms};
@@ -27,6 +28,9 @@ const LONGEST_TIMER_JUMP_MS: u64 = 60_000;
 /// Over a socket, how long calls that have sent nothing yet get before the others go on.
 const STRAGGLERS_WITH_OWN_CLIENT: Duration = Duration::from_millis(100);
 const STRAGGLERS: Duration = Duration::from_millis(2);
+/// An adapter has sent all that it will once its threads are all asleep at so many looks running.
+const LOOKS_AT_REST: u32 = 2;
+const BETWEEN_LOOKS: Duration = Duration::from_micros(50);
 /// How long a client that fails for want of a connection gets to make a new one.
 const RECONNECTION: Duration = Duration::from_millis(300);
 
@@ -60,6 +64,7 @@ pub(super) struct Scheduler<'a> {
     turns: Vec<Turn>,
     /// Where tokio's paused clock stood when the timeline last caught up with it.
     synced: Instant,
+    pace: Pace,
     connection_cut: bool,
     over: bool,
 }
@@ -83,6 +88,7 @@ impl<'a> Scheduler<'a> {
             stimulated: 0,
             turns: Vec::new(),
             synced: Instant::now(),
+            pace: Pace::new(),
             connection_cut: false,
             over: false,
         }
@@ -92,7 +98,10 @@ impl<'a> Scheduler<'a> {
         let (scenario, keys) = (self.job.scenario, self.job.keys);
         for group in scenario.groups() {
             if group.len() > 1 {
-                self.overlapping(group).await;
+                match self.stage.adapter {
+                    Some(_) => self.in_bursts(group).await,
+                    None => self.overlapping(group).await,
+                }
                 continue;
             }
             for (key, at) in keys.calls(scenario, group.start) {
@@ -105,16 +114,24 @@ impl<'a> Scheduler<'a> {
         self.close();
     }
 
+    async fn in_bursts(&mut self, group: Range<usize>) {
+        let steps = &self.job.scenario.steps[group.clone()];
+        let schedule: Vec<u8> = steps.iter().flat_map(|step| step.schedule.iter().copied()).collect();
+        for calls in bursts(self.job, group.clone()) {
+            if self.begin_group(steps[0].at).await {
+                match calls[..] {
+                    [(step, key)] => self.start_call(step, key, Vec::new()),
+                    _ => self.start_burst(&calls),
+                }
+                self.finish_group(group.end - 1, &schedule).await;
+            }
+        }
+    }
+
     async fn overlapping(&mut self, group: Range<usize>) {
         let (scenario, last) = (self.job.scenario, group.end - 1);
         if !self.begin_group(scenario.steps[group.start].at).await {
             return;
-        }
-        if self.stage.bursts {
-            self.start_burst(group.clone());
-            let schedule: Vec<u8> =
-                scenario.steps[group].iter().flat_map(|step| step.schedule.clone()).collect();
-            return self.finish_group(last, &schedule).await;
         }
         for step in group {
             self.advance_to(scenario.steps[step].at).await;
@@ -131,11 +148,12 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn begin_group(&mut self, at: u64) -> bool {
-        self.over |= self.job.patience.is_stopped();
+        let made = self.job.watch.journal().history.records.len();
+        self.over = self.over || self.job.patience.is_stopped() || self.pace.gives_up(self.job, made);
         if !self.over {
             self.advance_to(at).await;
             self.collect_arrivals(None);
-            self.group_start = self.job.watch.journal().history.records.len();
+            self.group_start = made;
             self.group_requests = self.senders.len();
         }
         !self.over
@@ -189,7 +207,8 @@ impl<'a> Scheduler<'a> {
 
     fn give_up_time(&self, lateness_ms: u64) -> Instant {
         // An adapter times its own replies, and knows how to end a process that is stuck.
-        let timeout = self.job.patience.timeout.saturating_mul(if self.stage.bursts { 1_000 } else { 1 });
+        let timeout =
+            self.job.patience.timeout.saturating_mul(if self.stage.adapter.is_some() { 1_000 } else { 1 });
         let virtual_timeout = VIRTUAL_TIMEOUT + Duration::from_millis(lateness_ms);
         Instant::now() + if self.stage.virtual_timers { virtual_timeout } else { timeout }
     }
@@ -230,15 +249,18 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    fn start_burst(&mut self, group: Range<usize>) {
+    fn start_burst(&mut self, hits: &[(usize, KeyId)]) {
+        let mut steps: Vec<usize> = hits.iter().map(|&(step, _)| step).collect();
+        steps.sort_unstable();
+        steps.dedup();
         let mut calls = Vec::new();
-        for (step, key) in burst_order(self.job, group.clone()) {
+        for &(step, key) in hits {
             let tick = self.timeline.tick(1);
             calls.push(self.job.call(step, key, self.open_record(step, key, tick).1));
         }
         let records = self.group_start..self.group_start + calls.len();
         self.stimulated = records.start;
-        self.lanes.push(Lane::new(group, records, Work::Burst(self.clients.burst(calls)), &self.waker));
+        self.lanes.push(Lane::new(steps, records, Work::Burst(self.clients.burst(calls)), &self.waker));
     }
 
     fn poll_lane(&mut self, index: usize) {
@@ -260,7 +282,7 @@ impl<'a> Scheduler<'a> {
 
     fn is_due_to_cancel(&self, index: usize) -> bool {
         let lane = &self.lanes[index];
-        self.job.scenario.steps[lane.steps.start]
+        self.job.scenario.steps[lane.steps[0]]
             .cancel_after
             .is_some_and(|after| lane.progress.admitted >= after)
     }
@@ -278,15 +300,15 @@ impl<'a> Scheduler<'a> {
     fn end_call(&mut self, index: usize, outcomes: Vec<Outcome>) {
         let mut lane = self.lanes.remove(index);
         let (step, records, mut upcoming) =
-            (lane.steps.start, lane.records.clone(), std::mem::take(&mut lane.upcoming));
+            (lane.steps[0], lane.records.clone(), std::mem::take(&mut lane.upcoming));
         let dropped = catch_panic(|| drop(lane));
         let outcomes = dropped.map_or_else(|panic| vec![Outcome::Crashed(panic)], |()| outcomes);
         let (applied, ended_ms) = (self.applied_count(), self.timeline.moment().elapsed_ms);
         let filler = (outcomes.len() < records.len()).then(|| outcomes.last().cloned()).flatten();
         let outcomes = outcomes.into_iter().chain(filler.into_iter().cycle());
         for (record, outcome) in self.job.watch.journal().history.records[records].iter_mut().zip(outcomes) {
-            self.over |=
-                matches!(outcome, Outcome::Crashed(_)) || (outcome == Outcome::Hung && self.stage.bursts);
+            self.over |= matches!(outcome, Outcome::Crashed(_))
+                || (outcome == Outcome::Hung && self.stage.adapter.is_some());
             (record.ticks.end, record.applied.end) = (self.timeline.tick(1), applied);
             (record.ended_ms, record.outcome) = (ended_ms, outcome);
         }
@@ -300,7 +322,7 @@ impl<'a> Scheduler<'a> {
         let tick = self.timeline.tick(1);
         let (record, now) = self.open_record(step, key, tick);
         let work = Work::Call(self.clients.call(self.job.call(step, key, now)));
-        let mut lane = Lane::new(step..step + 1, record..record + 1, work, &self.waker);
+        let mut lane = Lane::new(vec![step], record..record + 1, work, &self.waker);
         lane.upcoming = upcoming;
         self.lanes.push(lane);
         self.stimulated = record;
@@ -330,12 +352,12 @@ impl<'a> Scheduler<'a> {
         let lane = &mut self.lanes[index];
         self.senders.push(if alone { lane.records.clone() } else { self.group_start..usize::MAX });
         let (reads, writes) = (lane.progress.reads, lane.progress.writes);
-        let mut injections = self.job.scenario.steps[lane.steps.clone()].iter().flat_map(|step| &step.faults);
+        let mut injections = lane.steps.iter().flat_map(|&step| &self.job.scenario.steps[step].faults);
         let fault = injections
             .find(|injection| injection.matches(access, reads, writes))
             .map(|found| found.fault.clone());
         let alike = if access == Access::Read { &mut lane.progress.reads } else { &mut lane.progress.writes };
-        let taken = Taken::Request { step: lane.steps.start, access, nth_alike: *alike };
+        let taken = Taken::Request { step: lane.steps[0], access, nth_alike: *alike };
         *alike += 1;
         self.waiting.push(Waiting { id, owner: lane.records.start, fault, taken });
     }
@@ -362,22 +384,49 @@ impl<'a> Scheduler<'a> {
             if self.stage.virtual_timers
                 || accounted_for >= in_flight
                 || self.lanes.len() == 1 && in_flight == 1
+                || self.stage.adapter.is_some() && accounted_for == 0
             {
                 return;
             }
-            let own_clients = !self.stage.bursts && self.lanes_have_own_clients();
-            let patience = if own_clients { STRAGGLERS_WITH_OWN_CLIENT } else { STRAGGLERS };
-            if !self.wait_until(Instant::now() + patience).await {
+            if !self.await_straggler().await {
                 return;
             }
         }
+    }
+
+    /// Over a socket, waits for a call that has no request at the gate. False if none stirs.
+    async fn await_straggler(&mut self) -> bool {
+        let began = Instant::now();
+        let Some(pulse) = self.stage.adapter else {
+            let patience =
+                if self.lanes_have_own_clients() { STRAGGLERS_WITH_OWN_CLIENT } else { STRAGGLERS };
+            return self.wait_until(began + patience).await;
+        };
+        let (requests, mut looks_at_rest) = (self.senders.len(), 0);
+        let stirred = loop {
+            // Tokio's timers are too coarse for this, and nothing else runs on an adapter's runtime.
+            std::thread::sleep(BETWEEN_LOOKS);
+            self.collect_arrivals(None);
+            if self.senders.len() > requests || self.lanes.iter().any(Lane::is_woken) {
+                break true;
+            }
+            if looks_at_rest == LOOKS_AT_REST || began.elapsed() > STRAGGLERS_WITH_OWN_CLIENT {
+                break false;
+            }
+            match pulse.is_working() {
+                Some(is_working) => looks_at_rest = if is_working { 0 } else { looks_at_rest + 1 },
+                None => break self.wait_until(began + STRAGGLERS).await,
+            }
+        };
+        pulse.note_wait(began.elapsed(), began.elapsed() > STRAGGLERS_WITH_OWN_CLIENT);
+        stirred
     }
 
     fn lanes_have_own_clients(&self) -> bool {
         let clients = self
             .lanes
             .iter()
-            .fold(0_u64, |seen, lane| seen | 1 << self.job.scenario.steps[lane.steps.start].client);
+            .fold(0_u64, |seen, lane| seen | 1 << self.job.scenario.steps[lane.steps[0]].client);
         clients.count_ones() as usize == self.lanes.len()
     }
 

@@ -9,15 +9,16 @@ use tokio::runtime::{Builder, Runtime};
 use super::scheduler::Scheduler;
 use super::{AsyncClients, Job, Trouble};
 use crate::Setup;
-use crate::traits::{Driver, Traits};
+use crate::adapter::Pulse;
+use crate::traits::Traits;
 
 pub(crate) struct Stage<'a> {
     pub(super) job: &'a Job<'a>,
     pub(super) control: Option<&'a dyn Control>,
     /// Whether tokio's clock is paused and drives the scenario's. If not, the subject does real I/O.
     pub(super) virtual_timers: bool,
-    /// Whether overlapping calls go to the subject as one burst.
-    pub(super) bursts: bool,
+    /// An adapter takes overlapping calls as one burst, and times its own replies.
+    pub(super) adapter: Option<&'a Pulse>,
 }
 
 impl<'a> Stage<'a> {
@@ -25,12 +26,11 @@ impl<'a> Stage<'a> {
         if let Some(control) = control {
             control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
         }
-        Self {
-            job,
-            control,
-            virtual_timers: traits.has_virtual_timers(),
-            bursts: traits.driver == Driver::Adapter,
-        }
+        Self { job, control, virtual_timers: traits.has_virtual_timers(), adapter: None }
+    }
+
+    pub(crate) fn for_adapter(self, pulse: &'a Pulse) -> Self {
+        Self { adapter: Some(pulse), ..self }
     }
 
     pub(crate) fn runtime(&self) -> Result<Runtime, Trouble> {
@@ -45,10 +45,10 @@ impl<'a> Stage<'a> {
         builder.build().map_err(|error| Trouble::Unusable(format!("cannot start a tokio runtime: {error}")))
     }
 
-    /// Runs `future` with every request let straight through. `None` if it hangs.
-    pub(crate) async fn unscheduled<T>(&self, future: impl Future<Output = T>) -> Option<T> {
+    /// Runs `future` with every request let straight through.
+    pub(crate) async fn admitting<T>(&self, future: impl Future<Output = T>) -> T {
         let mut future = pin!(future);
-        let admitting = poll_fn(|context| {
+        poll_fn(|context| {
             let poll = future.as_mut().poll(context);
             while let Some((control, std::task::Poll::Ready((request, _)))) =
                 self.control.map(|control| (control, control.poll_arrival(context)))
@@ -56,10 +56,15 @@ impl<'a> Stage<'a> {
                 control.admit(request, None);
             }
             poll
-        });
+        })
+        .await
+    }
+
+    /// The same, or `None` if it hangs.
+    pub(crate) async fn unscheduled<T>(&self, future: impl Future<Output = T>) -> Option<T> {
         let patience =
             if self.virtual_timers { super::scheduler::VIRTUAL_TIMEOUT } else { self.job.patience.timeout };
-        tokio::time::timeout(patience, admitting).await.ok()
+        tokio::time::timeout(patience, self.admitting(future)).await.ok()
     }
 
     /// Runs the scenario's steps. `setups` holds the clocks that the clients read, if they are here.

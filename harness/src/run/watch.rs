@@ -97,6 +97,10 @@ impl Crew {
         lock(&self.wrecks).clear();
     }
 
+    pub(crate) fn audit(&self) -> Result<(), String> {
+        lock(&self.sessions).iter_mut().try_for_each(|session| session.audit())
+    }
+
     /// Ends the idle sessions now. A stuck thread keeps the crew itself alive.
     pub(crate) fn dismiss(&self) {
         drop(std::mem::take(&mut *lock(&self.sessions)));

@@ -1,0 +1,70 @@
+//! Stores on each backend, with tables, attributes and key names that are not ours.
+
+use crate::support::{Checked, check, needs, script};
+
+const TOLERANT: &str = r#"{"skew_ms":2000,"late_ms":4000}"#;
+
+fn checked_expiry(checked: Checked) {
+    assert!(
+        !checked.subject["skipped"].as_array().unwrap().contains(&"expiry".into()),
+        "{}",
+        checked.printed
+    );
+}
+
+#[test]
+fn correct_stores_on_redis_pass() {
+    needs!("python3", "redis-server");
+    checked_expiry(check("--cases 60", &script("on_redis", &["transaction"])).passes());
+    check("--cases 60", &script("on_redis", &["transaction", TOLERANT])).passes();
+    check("--cases 60", &script("on_redis", &["script", r#"{"anchor":"first-hit","boundary":"old"}"#]))
+        .passes();
+}
+
+#[test]
+fn faulty_stores_on_redis_fail() {
+    needs!("python3", "redis-server");
+    for (kind, rule, calls) in [
+        ("read-then-write", "agreement", 2),
+        ("resends", "at most once", 1),
+        ("expiry-apart", "expiry", 1),
+        ("early-expiry", "expiry", 1),
+        ("late-expiry", "expiry", 1),
+    ] {
+        check("", &script("on_redis", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
+    }
+}
+
+#[test]
+fn a_store_that_leaves_its_windows_to_redis_is_held_to_their_boundary() {
+    needs!("python3", "redis-server");
+    check("", &script("on_redis", &["script", r#"{"anchor":"first-hit"}"#])).breaks("agreement").in_calls(2);
+}
+
+#[test]
+fn correct_stores_on_dynamodb_pass() {
+    needs!("python3");
+    checked_expiry(check("--cases 50", &script("on_dynamodb", &["update"])).passes());
+    check("--cases 50", &script("on_dynamodb", &["update", TOLERANT])).passes();
+    check("--cases 50", &script("on_dynamodb", &["policy", TOLERANT])).passes();
+}
+
+#[test]
+fn faulty_stores_on_dynamodb_fail() {
+    needs!("python3");
+    for (kind, rule, calls) in [
+        ("read-then-write", "agreement", 2),
+        ("resends", "at most once", 1),
+        ("ttl-in-ms", "expiry", 1),
+        ("early-ttl", "expiry", 1),
+        ("throttle-refuses", "no false refusal", 1),
+    ] {
+        check("", &script("on_dynamodb", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
+    }
+}
+
+#[test]
+fn a_limiter_that_only_claims_to_be_flood_aware_fails() {
+    needs!("python3");
+    check("", &script("on_dynamodb", &["policy", r#"{"flood_aware":true}"#])).breaks("flood refused");
+}

@@ -1,0 +1,139 @@
+//! An adapter's process and all that it starts, which end together.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+
+pub(super) struct Family {
+    pub(super) child: Child,
+    guard: Option<Child>,
+    /// Descendants, which may have left the process group.
+    known: Vec<(u32, stray::Handle)>,
+}
+
+impl Family {
+    pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
+        let child = group::spawn_apart(command)?;
+        Ok(Self { guard: group::guard(&child), child, known: Vec::new() })
+    }
+
+    /// How the adapter's own process ended, if it has.
+    pub(super) fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+
+    /// Notes the descendants, who can no longer be found once their parent has gone.
+    pub(super) fn take_census(&mut self) {
+        if self.status().is_some() {
+            return;
+        }
+        for id in processes(self.child.id()).into_iter().skip(1) {
+            if self.known.iter().all(|(known, _)| *known != id) {
+                self.known.extend(stray::hold(id).map(|handle| (id, handle)));
+            }
+        }
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.take_census();
+        group::kill(&self.child);
+        let _ = self.child.kill();
+        self.known.drain(..).for_each(|(_, handle)| stray::kill(&handle));
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        self.kill();
+        let _ = self.child.wait();
+        if let Some(guard) = &mut self.guard {
+            let _ = (guard.kill(), guard.wait());
+        }
+    }
+}
+
+/// The folder in `/proc` of each of a process's threads. None on a system without it.
+pub(super) fn threads(process: u32) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// A process, then its descendants as far as the system tells.
+pub(super) fn processes(root: u32) -> Vec<u32> {
+    let (mut found, mut visited) = (vec![root], 0);
+    while let Some(&parent) = found.get(visited) {
+        for children in threads(parent).filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
+        {
+            found.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
+        }
+        visited += 1;
+    }
+    found
+}
+
+#[cfg(unix)]
+mod group {
+    use std::io;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Child, Command, Stdio};
+
+    use rustix::process::{Pid, Signal, kill_process_group};
+
+    pub(super) fn spawn_apart(command: &mut Command) -> io::Result<Child> {
+        command.process_group(0).spawn()
+    }
+
+    /// A shell that kills the group when its input closes, as it does however this process dies.
+    pub(super) fn guard(child: &Child) -> Option<Child> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &child.id().to_string()]);
+        spawn_apart(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null())).ok()
+    }
+
+    pub(super) fn kill(child: &Child) {
+        let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+    }
+}
+
+#[cfg(not(unix))]
+mod group {
+    use std::io;
+    use std::process::{Child, Command};
+
+    pub(super) fn spawn_apart(command: &mut Command) -> io::Result<Child> {
+        command.spawn()
+    }
+
+    pub(super) fn guard(_: &Child) -> Option<Child> {
+        None
+    }
+
+    pub(super) fn kill(_: &Child) {}
+}
+
+/// A process is held by a descriptor, since its number may pass to a stranger once it has gone.
+#[cfg(target_os = "linux")]
+mod stray {
+    use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+    pub(super) type Handle = std::os::fd::OwnedFd;
+
+    pub(super) fn hold(id: u32) -> Option<Handle> {
+        pidfd_open(Pid::from_raw(id.try_into().ok()?)?, PidfdFlags::empty()).ok()
+    }
+
+    pub(super) fn kill(handle: &Handle) {
+        let _ = pidfd_send_signal(handle, Signal::KILL);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod stray {
+    pub(super) enum Handle {}
+
+    pub(super) fn hold(_: u32) -> Option<Handle> {
+        None
+    }
+
+    pub(super) fn kill(_: &Handle) {}
+}
