@@ -3,7 +3,7 @@ import { serve } from "ratetwin-adapter";
 import { connectRedis } from "../shared/redis-client.js";
 import { variant } from "../shared/variant.js";
 
-const extra = variant("peek", "refund");
+const extra = variant("peek", "refund", "failed-reload");
 
 serve({
   name: "rate-limit-redis",
@@ -21,6 +21,10 @@ serve({
   },
   close: ({ client }) => client.disconnect(),
   async hit({ store }, { key }) {
+    // The store keeps a failed reload of its script for good, so start another for it.
+    if (extra !== "failed-reload") {
+      store.incrementScriptSha = store.incrementScriptSha.catch(() => store.loadIncrementScript());
+    }
     const { totalHits, resetTime } = await store.increment(key);
     return { count: totalHits, reset_at: resetTime };
   },

@@ -9,7 +9,7 @@ from limits.strategies import FixedWindowRateLimiter
 
 THREADS = 8
 KEYS = [str(number) for number in range(10_000)]
-ROUNDS = 30
+ROUNDS = 100
 
 
 def counted() -> int:
