@@ -21,6 +21,7 @@ pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
 
     let reports = until_stopped(&subjects, &stop).map(|subject| campaign.check(subject));
     let report = Report::new(reports.inspect(|report| output.show(report)));
+    output.show_unchecked(subjects.len() - report.subjects().len());
     output.finish(&report)
 }
 
@@ -39,12 +40,14 @@ pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
 
     let mut reports: Vec<SubjectReport> =
         until_stopped(&subjects, &stop).map(|subject| campaign.replay(subject, &saved)).collect();
+    let unchecked = subjects.len() - reports.len();
     // Of subjects that nobody named, only those that something fits are of interest.
     let fits_some = |report: &SubjectReport| report.unfit().len() < saved.len();
     if arguments.subject.is_empty() && reports.iter().any(fits_some) {
         reports.retain(fits_some);
     }
     reports.iter().for_each(|report| output.show(report));
+    output.show_unchecked(unchecked);
     output.finish(&Report::new(reports))
 }
 

@@ -91,9 +91,18 @@ impl Output {
         self.shown += 1;
     }
 
+    /// Owns up to the subjects that Ctrl-C kept from starting.
+    pub(crate) fn show_unchecked(&self, subjects: usize) {
+        match subjects {
+            0 => {}
+            1 => self.print("Interrupted: 1 more subject was not checked.\n"),
+            _ => self.print(&format!("Interrupted: {subjects} more subjects were not checked.\n")),
+        }
+    }
+
     /// Writes every report that it can, even if one fails.
     pub(crate) fn finish(self, report: &Report) -> Result<Verdict, String> {
-        if report.subjects().len() != 1 {
+        if report.subjects().len() > 1 {
             self.print(&report.summary_to_ansi());
         }
         let errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();

@@ -262,7 +262,7 @@ impl Conduct<'_> {
         for &rule in Rule::ALL {
             let no_ttl = (rule == Rule::Expiry && self.tally.reached.saw_no_ttl())
                 .then_some("its table has no TTL attribute");
-            let ignored = self.campaign.ignored.has(rule).then_some("it is ignored");
+            let ignored = self.campaign.ignored.has(rule).then_some(Skip::IGNORED);
             skips.extend(
                 ignored.or(traits.why_unchecked(rule)).or(no_ttl).map(|why| Skip::new(rule.name(), why)),
             );

@@ -164,7 +164,10 @@ impl KeyHistory<'_, '_> {
         } else {
             format!("answered \"{actual}\", but the twin allows only \"{expected}\"{why}")
         };
-        Ok(Some(Violation::new(rule, index, complaint, expected)))
+        Ok(Some(Violation {
+            possible: Some(possible.into()),
+            ..Violation::new(rule, index, complaint, expected)
+        }))
     }
 
     /// The first call that no order gets past, and what it could have answered.

@@ -19,7 +19,7 @@ mod search;
 mod tests;
 
 pub(crate) use answers::explain;
-pub(crate) use evidence::{Course, Evidence, cuts_connection, loses_reply};
+pub(crate) use evidence::{Course, Evidence, Slot, cuts_connection, loses_reply};
 pub(crate) use possible::Possible;
 
 use crate::Rule;
@@ -39,6 +39,8 @@ pub(crate) struct Violation {
     pub(crate) complaint: String,
     /// What would have been right, in a few words.
     pub(crate) expected: String,
+    /// The answers that those words stand for, where the call's answer is what was wrong.
+    pub(crate) possible: Option<Box<Possible>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,7 +53,7 @@ pub(crate) struct Judgement {
 
 impl Violation {
     fn new(rule: Rule, record: usize, complaint: impl Into<String>, expected: impl Into<String>) -> Self {
-        Self { rule, record, complaint: complaint.into(), expected: expected.into() }
+        Self { rule, record, complaint: complaint.into(), expected: expected.into(), possible: None }
     }
 }
 

@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use ratetwin_limiter::Window;
 use ratetwin_reference::Counter;
 
+use super::FIVE_SECONDS;
 use super::action::{Certainty, Counters, Deed};
 use super::evidence::{Course, Evidence};
+use crate::history::Record;
 use crate::reply::Answer;
 use crate::scenario::Op;
 
@@ -64,20 +66,20 @@ impl Possible {
         let record = &evidence.records[index];
         let shown = record.outcome.answer().copied().unwrap_or_default();
         match evidence.run.step(record).op {
-            Op::Check => self.describe_check(evidence.course(index)),
+            Op::Check => self.describe_check(evidence.course(index), record),
             Op::Hit | Op::Peek => self.describe_hit(&shown, evidence.run.scenario.limit),
             _ => "ok".into(),
         }
     }
 
-    fn describe_check(&self, course: Course) -> String {
+    fn describe_check(&self, course: Course, record: &Record) -> String {
+        // A flood's refusal lasts from some instant of the call.
+        let soonest = record.now + FIVE_SECONDS;
+        let after_a_flood = any_of(&[soonest, soonest + record.duration_ms()].into(), true);
         let refusals = self.refusals.iter().map(|&(window, cap, end)| {
-            let until = if matches!(course, Course::Throttled(_) | Course::Remembered) {
-                "for 5 s".into()
-            } else {
-                format!("until {end}")
-            };
-            format!("refused by {} {cap} {until}", window.map_or("", Window::name))
+            let is_flood = matches!(course, Course::Throttled(_) | Course::Remembered);
+            let until = if is_flood { after_a_flood.clone() } else { end.to_string() };
+            format!("refused by {}={cap} until {until}", window.map_or("", Window::name))
         });
         let forced = matches!(course, Course::Forced(_)).then(|| "refused, as forced".to_owned());
         let answers: Vec<String> =

@@ -81,6 +81,8 @@ pub struct Skip {
 }
 
 impl Skip {
+    pub(crate) const IGNORED: &str = "it is ignored";
+
     pub(crate) fn new(what: impl Into<String>, why: &'static str) -> Self {
         Self { what: what.into(), why }
     }

@@ -14,15 +14,26 @@ pub(crate) fn number(value: f64) -> String {
 
 /// How a call ended, in the terms that the twin's possible answers use.
 pub(crate) fn said(op: Op, outcome: &Outcome) -> String {
+    let message = message(outcome).map(|message| format!(": {}", excerpt(message, 80)));
+    gist(op, outcome) + &message.unwrap_or_default()
+}
+
+/// What [`said`] gives, without the text of an error or a crash.
+pub(super) fn gist(op: Op, outcome: &Outcome) -> String {
     match outcome {
         Outcome::Answered(answer) => answered(op, answer),
-        Outcome::Failed { message, may_have_applied: true } => {
-            format!("error, may have counted: {}", excerpt(message, 80))
-        }
-        Outcome::Failed { message, .. } => format!("error, not counted: {}", excerpt(message, 80)),
-        Outcome::Crashed(message) => format!("crash: {}", excerpt(message, 80)),
+        Outcome::Failed { may_have_applied: true, .. } => "error, may have counted".into(),
+        Outcome::Failed { .. } => "error, not counted".into(),
+        Outcome::Crashed(_) => "crash".into(),
         Outcome::Hung => "no answer".into(),
         Outcome::Cancelled => "cancelled".into(),
+    }
+}
+
+pub(super) fn message(outcome: &Outcome) -> Option<&str> {
+    match outcome {
+        Outcome::Failed { message, .. } | Outcome::Crashed(message) => Some(message),
+        _ => None,
     }
 }
 
@@ -33,13 +44,14 @@ fn answered(op: Op, answer: &Answer) -> String {
         Op::Size => return format!("size {}", number(answer.count.unwrap_or(f64::NAN))),
         Op::Check => {
             let window = answer.refusal.map(|named| {
-                format!("by {}", named.window.map_or("an unknown window", |window| window.name()))
+                let cap = named.limit.map(|limit| format!("={}", number(limit))).unwrap_or_default();
+                format!("by {}{cap}", named.window.map_or("an unknown window", |window| window.name()))
             });
             let until = answer
                 .reset_at
                 .filter(|_| answer.allowed == Some(false))
                 .map(|reset_at| format!("until {}", number(reset_at)));
-            ([verdict, window, answer.refusal.and_then(|named| named.limit).map(number), until], " ")
+            ([verdict, window, until, None], " ")
         }
         Op::Hit | Op::Peek => {
             let count = answer.count.map(|count| format!("count {}", number(count)));

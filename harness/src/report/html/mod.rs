@@ -101,6 +101,10 @@ impl FailurePart {
         self.timeline.height + self.answers.as_ref().map_or(0, |answers| answers.height)
     }
 
+    fn scaled_height(&self) -> u32 {
+        self.drawing_height() * self.timeline.percent / 100
+    }
+
     /// How many of the table's columns follow the call's number.
     fn columns(&self) -> usize {
         4 + usize::from(self.has_clients) + usize::from(self.has_faults)

@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 use crate::report::Failure;
 use crate::report::view::{Call, FailureView, Row, Sent};
 
-/// The page's room for the drawing. A shorter one is stretched to it, and a longer one scrolls.
+/// The page's room for the drawing. A shorter one is stretched to it, and a longer one is scaled down a
+/// little and then scrolls.
 const ROOM: u32 = 1_020;
+const SMALLEST_PERCENT: u32 = 76;
 const AXIS_HEIGHT: u32 = 58;
 const TRACK_HEIGHT: u32 = 50;
-const BACKEND_HEIGHT: u32 = 66;
+const BACKEND_HEIGHT: u32 = 70;
 /// The advance of the drawing's monospaced text, rounded up.
 const CHAR_WIDTH: u32 = 8;
 const STEP: u32 = 16;
@@ -22,6 +24,8 @@ const LABEL_CHARS: usize = 36;
 pub(super) struct Timeline {
     pub(super) width: u32,
     pub(super) height: u32,
+    /// The scale at which it is shown.
+    pub(super) percent: u32,
     pub(super) lanes: Vec<Lane>,
     pub(super) bars: Vec<Bar>,
     pub(super) times: Vec<Mark>,
@@ -136,6 +140,7 @@ impl Timeline {
             .chain(self.requests.iter_mut().map(|request| &mut request.x))
             .for_each(|x| *x = *x * wanted / natural);
         self.width = wanted;
+        self.percent = (100 * ROOM / wanted).max(SMALLEST_PERCENT);
     }
 
     /// A client's lane has as many tracks as it has calls in flight at once.

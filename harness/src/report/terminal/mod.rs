@@ -12,7 +12,7 @@ use table::Table;
 use wrap::{fill, wrap};
 
 use super::view::{FailureView, SubjectView, summary};
-use super::{Failure, Report, SubjectReport, Verdict};
+use super::{Failure, Report, Skip, SubjectReport, Verdict};
 use crate::Reached;
 use crate::text::counted;
 
@@ -89,18 +89,26 @@ fn write_subject(page: &mut Page, report: &SubjectReport) {
         page.hanging(FAULT, "  not reached", LABEL_WIDTH, &list(report.missed.iter().copied(), room));
         page.hanging(FAINT, "  skipped", LABEL_WIDTH, &wrapped(&view.skipped));
     }
-    page.hanging(FAINT, "  did not fit", LABEL_WIDTH, &wrapped(&view.unfit));
+    if report.failures.is_empty() {
+        page.hanging(FAINT, "  did not fit", LABEL_WIDTH, &wrapped(&view.unfit));
+    } else {
+        // Only what was asked for and not done, so that the failure stays in view.
+        let ignored = report.skipped.iter().filter(|skip| skip.why() == Skip::IGNORED).map(Skip::what);
+        page.hanging(FAINT, "  ignored", LABEL_WIDTH, &list(ignored, room));
+        let unfit = (!report.unfit.is_empty()).then(|| counted(report.unfit.len() as u64, "saved scenario"));
+        page.hanging(FAINT, "  did not fit", LABEL_WIDTH, unfit.as_slice());
+    }
     for failure in &report.failures {
         page.end_line();
         write_failure(page, failure);
     }
 }
 
-/// Items with commas between them, none of them broken across lines.
+/// Items with dots between them, since some hold a comma, and none broken across lines.
 fn list(items: impl IntoIterator<Item = impl fmt::Display>, width: usize) -> Vec<String> {
-    let mut items: Vec<String> = items.into_iter().map(|item| format!("{item},")).collect();
-    items.last_mut().map(String::pop);
-    fill(items.iter().map(String::as_str), width)
+    let items: Vec<String> = items.into_iter().map(|item| format!("{item} ·")).collect();
+    let lines = fill(items.iter().map(String::as_str), width);
+    lines.iter().map(|line| line.trim_end_matches(" ·").into()).collect()
 }
 
 /// Each situation with about how often it came up. Those of one family name it once.

@@ -1,5 +1,7 @@
 //! A failure's calls as aligned columns.
 
+use std::cmp::Reverse;
+
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
@@ -8,6 +10,8 @@ use super::{BAD, FAINT, FAULT, GOOD, Page, WIDTH};
 use crate::report::view::{Call, FailureView, Row, Sent};
 
 const GAP: &str = "  ";
+/// What goes before a line that belongs to the call above it.
+const INDENT: &str = "    ";
 /// No column is squeezed below this, so a table that has all of them may pass the page's width.
 const NARROWEST: usize = 12;
 
@@ -60,17 +64,29 @@ impl<'a> Table<'a> {
         // A time or a key that was broken across lines could be misread.
         let floor = |column: &Column| match column.title {
             "time" | "call" => widest(column, widest_phrase).max(NARROWEST),
-            _ => NARROWEST,
+            _ => widest(column, widest_phrase).clamp(NARROWEST, 2 * NARROWEST),
         };
         let floors: Vec<usize> = table.columns.iter().map(|(column, _)| floor(column)).collect();
         let natural = table.columns.iter().map(|(_, width)| GAP.len() + width).sum::<usize>();
         for _ in WIDTH..table.margin() + natural {
-            let squeezable =
-                table.columns.iter_mut().zip(&floors).filter(|((_, width), floor)| width > *floor);
-            let Some(((_, width), _)) = squeezable.max_by_key(|((_, width), _)| *width) else { break };
-            *width -= 1;
+            let squeezable = (0..floors.len()).filter(|&nth| table.columns[nth].1 > floors[nth]);
+            let harm = |&nth: &usize| (table.height_if_squeezed(nth), Reverse(table.columns[nth].1));
+            let Some(nth) = squeezable.min_by_key(harm) else { break };
+            table.columns[nth].1 -= 1;
         }
         table
+    }
+
+    /// How many lines the calls would take if this column were one narrower.
+    fn height_if_squeezed(&self, squeezed: usize) -> usize {
+        let height = |call: &Call| {
+            let widths = self.columns.iter().enumerate();
+            let lines = widths.map(|(nth, (column, width))| {
+                wrap(&(column.text)(call), width - usize::from(nth == squeezed)).len()
+            });
+            lines.max().unwrap_or(0)
+        };
+        self.view.calls().map(height).sum()
     }
 
     /// The width of the mark, the number and the bracket.
@@ -131,15 +147,19 @@ impl<'a> Table<'a> {
             page.end_line();
         }
         call.requests.iter().for_each(|sent| self.write_request(page, sent, below));
-        if let Some(wanted) = &call.wanted {
-            self.start_line(page, false, "", below);
-            page.plain("    ").styled(BAD, "expected: ").plain(wanted).end_line();
+        for (style, label, text) in [(FAULT, "message: ", &call.message), (BAD, "expected: ", &call.wanted)] {
+            let room = WIDTH - self.margin() - INDENT.len() - label.len();
+            for (nth, line) in text.iter().flat_map(|text| wrap(text, room)).enumerate() {
+                self.start_line(page, false, "", below);
+                page.plain(INDENT).padded(style, if nth == 0 { label } else { "" }, label.len());
+                page.plain(&line).end_line();
+            }
         }
     }
 
     fn write_request(&self, page: &mut Page, sent: &Sent, bracket: char) {
-        const LEAD: [&str; 2] = ["    ↳ ", "      "];
-        let room = WIDTH - self.margin() - LEAD[1].len();
+        const LEAD: [&str; 2] = ["↳ ", "  "];
+        let room = WIDTH - self.margin() - INDENT.len() - LEAD[1].len();
         let colon = if sent.effect.is_empty() { "" } else { ":" };
         let request = format!("{} {}", sent.operation, sent.entries).trim_end().to_owned() + colon;
         let parts =
@@ -156,7 +176,10 @@ impl<'a> Table<'a> {
         }
         for (nth, (line, fault)) in lines.iter().enumerate() {
             self.start_line(page, false, "", bracket);
-            page.styled(FAINT, &format!("{}{line}", LEAD[nth.min(1)])).styled(FAULT, fault).end_line();
+            page.plain(INDENT)
+                .styled(FAINT, &format!("{}{line}", LEAD[nth.min(1)]))
+                .styled(FAULT, fault)
+                .end_line();
         }
     }
 }

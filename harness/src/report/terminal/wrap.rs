@@ -2,11 +2,14 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+/// Keeping a longer phrase whole would leave the line before it half empty.
+const LONGEST_PHRASE: usize = 48;
+
 /// Lines of at most `width` columns. What is in quotes or brackets stays together where it can.
 pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
-    let words = phrases(text)
-        .into_iter()
-        .flat_map(|phrase| if phrase.width() <= width { vec![phrase] } else { phrase.split(' ').collect() });
+    let words = phrases(text).into_iter().flat_map(|phrase| {
+        if phrase.width() <= width.min(LONGEST_PHRASE) { vec![phrase] } else { phrase.split(' ').collect() }
+    });
     fill(words.flat_map(|word| pieces(word, width)), width)
 }
 
@@ -22,7 +25,14 @@ pub(super) fn fill<'a>(items: impl IntoIterator<Item = &'a str>, width: usize) -
     lines
 }
 
-/// Splits at the spaces that are outside quotes and brackets, and not in a JSON field.
+/// Whether a space is inside a JSON field, a time or a span.
+fn binds(before: &str, after: &str) -> bool {
+    let next_word = after.split([' ', ',', ';']).next().unwrap_or_default();
+    let is_unit = ["ms", "s", "min", "h", "d"].contains(&next_word);
+    before.ends_with("\":") || before.ends_with(" until") || is_unit
+}
+
+/// Splits at the spaces that are outside quotes and brackets, and bind nothing.
 fn phrases(text: &str) -> Vec<&str> {
     let (mut phrases, mut start) = (Vec::new(), 0);
     let (mut is_quoted, mut is_bracketed, mut is_escaped) = (false, false, false);
@@ -30,7 +40,7 @@ fn phrases(text: &str) -> Vec<&str> {
         match character {
             '"' if !is_escaped => is_quoted = !is_quoted,
             '(' | ')' if !is_quoted => is_bracketed = character == '(',
-            ' ' if !is_quoted && !is_bracketed && !text[..at].ends_with("\":") => {
+            ' ' if !is_quoted && !is_bracketed && !binds(&text[..at], &text[at + 1..]) => {
                 phrases.push(&text[start..at]);
                 start = at + 1;
             }

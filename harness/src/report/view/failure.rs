@@ -8,14 +8,16 @@ use super::place::{self, Place};
 use super::requests::{self, Sent};
 use super::settings;
 use crate::Rule;
-use crate::judge::{Evidence, Possible, explain};
+use crate::judge::{Course, Evidence, Possible, explain};
 use crate::reply::Outcome;
-use crate::report::{Failure, said};
+use crate::report::Failure;
+use crate::report::words::{gist, message};
 use crate::scenario::Op;
-use crate::text::{counted, excerpt, grouped, span, visible};
+use crate::text::{excerpt, span, visible};
 
 const LOG_LINES: usize = 12;
 const LOG_LINE_CHARS: usize = 300;
+const MESSAGE_CHARS: usize = 300;
 
 pub(crate) struct FailureView {
     pub(crate) rule: Rule,
@@ -50,7 +52,9 @@ pub(crate) struct Call {
     pub(crate) fault: String,
     pub(crate) allows: String,
     pub(crate) said: String,
-    #[cfg_attr(not(feature = "html"), expect(dead_code, reason = "only the page charts it"))]
+    /// The text of an error or a crash, which is too long for a cell.
+    pub(crate) message: Option<String>,
+    #[cfg_attr(not(feature = "html"), allow(dead_code, reason = "only the page charts it"))]
     pub(crate) possible: Option<Possible>,
     pub(crate) is_wrong: bool,
     /// What the broken rule wanted of this call, where that is not an answer.
@@ -93,7 +97,10 @@ impl FailureView {
             rule: failure.rule(),
             sentence: visible(&failure.sentence()),
             settings: settings::describe(failure),
-            notes: overlap.into_iter().chain(labels.late_difference(run, &shown, wrong)).collect(),
+            notes: [overlap, labels.late_difference(run, &shown, wrong), requests::denied_write(failure)]
+                .into_iter()
+                .flatten()
+                .collect(),
             rows,
             flaky: failure.is_flaky.then_some(
                 "this scenario also passed when it was run again, so a replay may take several tries",
@@ -127,6 +134,10 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
         let record = &evidence.records[index];
         let step = run.step(record);
         let took = (record.duration_ms() > 0).then(|| format!(" (after {})", span(record.duration_ms())));
+        let message = message(&record.outcome);
+        // A forced refusal follows from no count, so the judge has nothing to say of it.
+        let is_forced = matches!(evidence.course(index), Course::Forced(_));
+        let possible = possible.or_else(|| is_forced.then(Possible::default));
         let mut call = Call {
             index,
             time: record.now,
@@ -140,7 +151,8 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
             },
             fault: requests::faults_met(&evidence, index),
             allows: possible.as_ref().map(|possible| possible.describe(&evidence, index)).unwrap_or_default(),
-            said: said(step.op, &record.outcome) + &took.unwrap_or_default(),
+            said: gist(step.op, &record.outcome) + &took.unwrap_or_default(),
+            message: message.map(|message| excerpt(message, MESSAGE_CHARS)),
             possible,
             is_wrong: false,
             wanted: None,
@@ -148,8 +160,7 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
             requests,
         };
         if matches!(record.outcome, Outcome::Failed { .. }) && !call.fault.is_empty() {
-            call.allows =
-                if call.allows.is_empty() { "an error".into() } else { call.allows + ", or an error" };
+            call.allows = "an error".into();
         }
         if index == failure.violation.record {
             call.blame(failure);
@@ -164,12 +175,18 @@ impl Call {
     fn blame(&mut self, failure: &Failure) {
         let expected = visible(&failure.violation.expected);
         self.is_wrong = true;
-        // These rules are about what a call did, and its answer may well be right.
-        if matches!(
+        if failure.rule() == Rule::NoUnprovokedError {
+            // The sentence quotes it.
+            self.message = None;
+        }
+        if let Some(possible) = &failure.violation.possible {
+            (self.allows, self.possible) = (expected, Some(Possible::clone(possible)));
+        } else if matches!(
             failure.rule(),
             Rule::AtMostOnce | Rule::Expiry | Rule::Deadline | Rule::QuietWhenRemembered
         ) {
-            self.wanted = (expected != self.allows).then_some(expected);
+            // These are about what the call did, and its answer may well be right.
+            self.wanted = Some(expected);
         } else {
             self.allows = expected;
         }
@@ -191,14 +208,4 @@ fn on_one_line(command: &str) -> String {
         }
     }
     format!("eval \"$(printf '{format}')\"")
-}
-
-/// How the scenario came to be, such as "2 calls, shrunk from 40".
-pub(super) fn size(failure: &Failure) -> String {
-    let calls = counted(failure.calls(), "call");
-    if failure.found_calls > failure.calls() {
-        format!("{calls}, shrunk from {}", grouped(failure.found_calls))
-    } else {
-        calls
-    }
 }

@@ -8,7 +8,9 @@ use crate::history::{Record, Run};
 use crate::scenario::Keys;
 use crate::text::{counted, grouped};
 
+/// The table is filled up to this many calls with those on the wrong call's key, and with others up to fewer.
 const MOST_CALLS: usize = 24;
+const MOST_WITH_OTHER_KEYS: usize = 14;
 /// A run or a flood of no more calls than this is shown whole.
 const SHORT_STEP: u64 = 4;
 /// How many of the calls on the wrong call's key are shown just before it.
@@ -40,7 +42,7 @@ pub(super) fn shown_calls(run: &Run, wrong: usize) -> Vec<usize> {
     wanted
         .sort_by_key(|&index| (Reverse((matters(index), records[index].key == key)), index.abs_diff(wrong)));
     for index in wanted {
-        if shown.len() < MOST_CALLS {
+        if shown.len() < if records[index].key == key { MOST_CALLS } else { MOST_WITH_OTHER_KEYS } {
             shown.insert(index);
         }
     }

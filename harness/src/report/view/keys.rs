@@ -9,7 +9,7 @@ use crate::history::Run;
 use crate::scenario::{KeyId, Keys};
 use crate::text::{counted, grouped};
 
-const WHOLE_KEY_COLUMNS: usize = 28;
+const WHOLE_KEY_COLUMNS: usize = 40;
 const WHOLE_ENTRY_COLUMNS: usize = 64;
 /// About how many columns are kept at each end of a long key, and on each side of a difference.
 const END_COLUMNS: usize = 5;

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use ratetwin_limiter::Window;
-use ratetwin_reference::{Counter, Counting};
+use ratetwin_reference::Counter;
 
 use crate::history::Record;
-use crate::judge::Evidence;
+use crate::judge::{Evidence, Slot};
 use crate::reply::Outcome;
 use crate::scenario::Op;
 use crate::text::{grouped, span};
@@ -17,21 +17,8 @@ pub(crate) struct Place {
     /// Such as "window 2, last ms".
     pub(crate) text: String,
     /// The boundary nearest to the call that the clock has crossed since the call shown before it.
-    #[cfg_attr(not(feature = "html"), expect(dead_code, reason = "only the page draws it"))]
+    #[cfg_attr(not(feature = "html"), allow(dead_code, reason = "only the page draws it"))]
     pub(crate) crossed: Option<u64>,
-}
-
-/// One of a call's windows, whatever its cap.
-#[derive(Clone, Copy)]
-struct Slot {
-    window: Option<Window>,
-    length_ms: u64,
-    counting: Counting,
-}
-
-fn slots(evidence: &Evidence<'_>, record: &Record) -> impl Iterator<Item = Slot> + Clone {
-    let slots = evidence.slots(record);
-    slots.map(|slot| Slot { window: slot.window, length_ms: slot.length_ms, counting: slot.counting })
 }
 
 pub(super) fn of_calls(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
@@ -60,7 +47,7 @@ fn on_the_grid(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
         let end = |slot: Slot, now: u64| slot.counting.fresh(now).end;
         let left = |slot: Slot| ms_left(evidence, end(slot, record.now), record.now);
         let is_edge = |&slot: &Slot| record.now > 0 && (left(slot) == 1 || left(slot) == slot.length_ms);
-        let slots = slots(evidence, record);
+        let slots = evidence.slots(record);
         let Some(slot) = slots.clone().filter(is_edge).last().or(slots.clone().next()) else {
             return Place::default();
         };
@@ -86,7 +73,7 @@ fn from_first_hits(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
     let (mut open, mut places) = (HashMap::<_, Counter>::new(), Vec::new());
     for (index, record) in evidence.records.iter().enumerate() {
         let (op, mut place) = (evidence.run.step(record).op, Place::default());
-        match (op, slots(evidence, record).next()) {
+        match (op, evidence.slots(record).next()) {
             (Op::Reset, _) => open.clear(),
             (Op::Forget, _) => open.retain(|&(key, _), _| key != record.key),
             (Op::Size, _) | (_, None) => {}

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ratetwin_mock::{Change, Exchange, Expiry, Fault, Number, Outcome as Served};
+use ratetwin_mock::{Access, Change, Exchange, Expiry, Fault, Number, Outcome as Served};
 
 use super::keys::Labels;
 use crate::Rule;
@@ -19,7 +19,7 @@ const MOST_DETAILS: usize = 3;
 
 /// One request, or a line that stands for several.
 #[derive(Default)]
-#[cfg_attr(not(feature = "html"), expect(dead_code, reason = "the page draws from more than the words"))]
+#[cfg_attr(not(feature = "html"), allow(dead_code, reason = "the page draws from more than the words"))]
 pub(crate) struct Sent {
     pub(crate) operation: String,
     pub(crate) entries: String,
@@ -89,6 +89,7 @@ fn sent(failure: &Failure, labels: &Labels, record: &Record, request: &Request, 
         Served::ConditionFailed => vec!["condition failed".into()],
         Served::ScriptMissing => vec!["no such script".into()],
         Served::Rejected => vec!["rejected".into()],
+        _ if exchange.access == Access::Write && exchange.changes.is_empty() => vec!["no change".into()],
         _ => {
             exchange.changes.iter().take(MOST_DETAILS).map(|change| changed(change, failure.rule())).collect()
         }
@@ -134,11 +135,12 @@ fn changed(change: &Change, rule: Rule) -> String {
         matches!((change.expiry, attribute.after), (Expiry::At(at), Some(seconds))
             if attribute.name != "count" && attribute.name != "value" && (at as f64 - seconds * 1e3).abs() <= 1e3)
     };
-    let value = |value: Option<f64>| value.map_or_else(|| "none".into(), number);
     let moved = change.numbers.iter().filter(|attribute| attribute.before != attribute.after);
     let mut parts: Vec<String> = (moved.clone().filter(|attribute| !is_ttl(attribute)).take(MOST_DETAILS))
-        .map(|Number { name, before, after, .. }| {
-            format!("{} {} → {}", excerpt(name, 30), value(*before), value(*after))
+        .map(|attribute| match (excerpt(&attribute.name, 30), attribute.before, attribute.after) {
+            (name, Some(before), Some(after)) => format!("{name} {} → {}", number(before), number(after)),
+            (name, None, Some(after)) => format!("{name} set to {}", number(after)),
+            (name, _, None) => format!("{name} removed"),
         })
         .collect();
     let is_new = change.numbers.iter().all(|attribute| attribute.before.is_none());
@@ -161,6 +163,22 @@ fn ordinal(number: u64) -> String {
         _ => "th",
     };
     format!("{number}{ending}")
+}
+
+/// Points out an earlier call on the wrong call's key that disowned a write which had applied.
+pub(super) fn denied_write(failure: &Failure) -> Option<String> {
+    let (history, wrong) = (&failure.run.history, failure.violation.record);
+    let is_denied = |request: &&Request| {
+        let sender =
+            history.records[..wrong].get(request.senders.start).filter(|_| request.senders.len() == 1);
+        !request.exchange.changes.is_empty()
+            && sender.is_some_and(|sender| {
+                sender.key == history.records[wrong].key
+                    && matches!(sender.outcome, Outcome::Failed { may_have_applied: false, .. })
+            })
+    };
+    let call = history.requests.iter().rfind(is_denied)?.senders.start + 1;
+    Some(format!("Call {call} said that it had counted nothing, but a write of its had applied."))
 }
 
 /// The kinds of fault that a call met, for its row. Its requests' lines have the details.

@@ -1,9 +1,8 @@
 //! What holds for a whole scenario, in one line.
 
-use super::failure::size;
 use crate::report::Failure;
 use crate::scenario::{Caps, Op, Scenario};
-use crate::text::{counted, span};
+use crate::text::{counted, grouped, span};
 use crate::{Anchor, Boundary, Charges};
 
 pub(super) fn describe(failure: &Failure) -> String {
@@ -48,4 +47,14 @@ pub(super) fn only_policy(scenario: &Scenario) -> Option<Caps> {
 pub(super) fn policy(caps: Caps) -> String {
     let caps: Vec<String> = caps.written().map(|(window, cap)| format!("{}={cap}", window.name())).collect();
     if caps.is_empty() { "with no caps".into() } else { caps.join(" ") }
+}
+
+/// How the scenario came to be, such as "2 calls, shrunk from 40".
+fn size(failure: &Failure) -> String {
+    let calls = counted(failure.calls(), "call");
+    if failure.found_calls > failure.calls() {
+        format!("{calls}, shrunk from {}", grouped(failure.found_calls))
+    } else {
+        calls
+    }
 }

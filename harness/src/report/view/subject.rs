@@ -7,8 +7,6 @@ use crate::text::{counted, excerpt, grouped, visible};
 
 const NAME_CHARS: usize = 200;
 const PROBLEM_LINE_CHARS: usize = 1_000;
-/// More files than this are counted, not named.
-const NAMED_FILES: usize = 2;
 
 pub(crate) struct SubjectView {
     pub(crate) name: String,
@@ -27,9 +25,9 @@ impl SubjectView {
     pub(crate) fn new(report: &SubjectReport) -> Self {
         let lines =
             |problem: &String| problem.lines().map(|line| excerpt(line, PROBLEM_LINE_CHARS)).collect();
-        let unfit = |(why, files): (&str, Vec<String>)| match files.len() {
-            ..=NAMED_FILES => format!("{}: {why}", files.join(", ")),
-            many => format!("{}: {why}", counted(many as u64, "saved scenario")),
+        let unfit = |(why, files): (&str, Vec<String>)| match &files[..] {
+            [only] => format!("{only}: {why}"),
+            _ => format!("{}: {why}", counted(files.len() as u64, "saved scenario")),
         };
         Self {
             name: excerpt(&report.name, NAME_CHARS),
