@@ -2,6 +2,7 @@ import { RateLimiterDynamo } from "rate-limiter-flexible";
 import { serve } from "ratetwin-adapter";
 import { connectDynamoDb } from "../shared/dynamodb-client.js";
 import { forget, hit, peek } from "../shared/flexible.js";
+import { variant } from "../shared/variant.js";
 
 /** @type {ReturnType<typeof connectDynamoDb> | undefined} */
 let storeClient;
@@ -21,6 +22,6 @@ serve({
       );
     }),
   hit,
-  peek,
   forget,
+  ...(variant("peek") && { peek }),
 });

@@ -64,7 +64,16 @@ fn faulty_stores_on_dynamodb_fail() {
 }
 
 #[test]
-fn a_limiter_that_only_claims_to_be_flood_aware_fails() {
+fn a_limiter_that_declares_flood_aware_is_held_to_it() {
     needs!("python3");
-    check("", &script("on_dynamodb", &["policy", r#"{"flood_aware":true}"#])).breaks("flood refused");
+    let profile = r#"{"flood_aware":true}"#;
+    check("--cases 60", &script("on_dynamodb", &["flood-aware", profile])).passes();
+    check("--cases 400", &script("on_dynamodb", &["policy", profile])).breaks("flood refused");
+}
+
+#[test]
+fn a_client_may_reconnect_on_a_real_timer_but_it_must_reconnect() {
+    needs!("python3", "redis-server");
+    check("--cases 30", &script("on_redis", &["reconnects-slowly"])).passes();
+    check("", &script("on_redis", &["never-reconnects"])).breaks("no unprovoked error");
 }

@@ -8,6 +8,7 @@ mod lines;
 mod log;
 mod process;
 mod pulse;
+mod reconnection;
 mod session;
 mod talk;
 mod wire;

@@ -7,9 +7,11 @@ use tokio::runtime::{Builder, Runtime};
 use super::ahead::write_ahead;
 use super::greeting::greet;
 use super::process::Process;
+use super::reconnection::{LONGEST_PAUSE, Reconnection};
 use super::talk::{Parting, Talk};
 use super::{Pulse, wire, with_log};
 use crate::Error;
+use crate::history::History;
 use crate::run::{Job, Patience, Session, Supplied, Supply, Trouble, new_namespace};
 use crate::traits::Traits;
 
@@ -20,6 +22,7 @@ struct AdapterSession {
     process: Option<Process>,
     supplied: Supplied,
     pulse: Pulse,
+    reconnection: Reconnection,
     timers: Timers,
 }
 
@@ -47,18 +50,31 @@ pub(crate) fn connect(command: &[OsString], patience: &Patience) -> Result<Box<d
     let (process, mut traits) =
         greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
     let supplied = Supplied::start(Supply::on_loopback(traits.backend)?, &mut traits)?;
-    let (command, process, pulse) = (command.to_vec(), Some(process), Pulse::default());
-    Ok(Box::new(AdapterSession { command, traits, process, supplied, pulse, timers }))
+    let (command, process, (pulse, reconnection)) = (command.to_vec(), Some(process), Default::default());
+    Ok(Box::new(AdapterSession { command, traits, process, supplied, pulse, reconnection, timers }))
 }
 
 impl AdapterSession {
+    fn run_once(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
+        let process = match self.process.take() {
+            Some(process) => process,
+            None => self.timers.block_on(greet(&self.command, job.patience)).map_err(Trouble::Unusable)?.0,
+        };
+        self.pulse.follow(process.id());
+        let talk = Talk::new(process, job.patience, &self.pulse);
+        let result = self.timers.block_on(self.converse(&talk, job));
+        let Parting { process, breach, log } = talk.finish();
+        (self.process, job.watch.journal().history.log) = (process, log);
+        breach.map_or(result, |breach| Err(Trouble::Unusable(breach)))
+    }
+
     async fn converse(&self, talk: &Talk<'_>, job: &Job<'_>) -> Result<(), Trouble> {
         let endpoint = self.supplied.endpoint();
         let open = wire::open(job.scenario, &new_namespace(), job.start_ms, endpoint.as_deref());
         if endpoint.is_none() {
             return write_ahead(talk, job, open).await;
         }
-        let stage = self.supplied.stage(job, &self.traits).for_adapter(&self.pulse);
+        let stage = self.supplied.stage(job, &self.traits).for_adapter(&self.pulse, self.reconnection.pause);
         talk.send(open);
         let opened = stage.admitting(talk.opened()).await;
         if opened.is_ok() {
@@ -74,16 +90,16 @@ impl Session for AdapterSession {
     }
 
     fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
-        let process = match self.process.take() {
-            Some(process) => process,
-            None => self.timers.block_on(greet(&self.command, job.patience)).map_err(Trouble::Unusable)?.0,
-        };
-        self.pulse.follow(process.id());
-        let talk = Talk::new(process, job.patience, &self.pulse);
-        let result = self.timers.block_on(self.converse(&talk, job));
-        let Parting { process, breach, log } = talk.finish();
-        (self.process, job.watch.journal().history.log) = (process, log);
-        breach.map_or(result, |breach| Err(Trouble::Unusable(breach)))
+        loop {
+            let result = self.run_once(job);
+            let key_max_bytes = self.traits.profile.key_max_bytes;
+            let goes_on = self.process.is_some() && !job.patience.is_stopped();
+            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), key_max_bytes) {
+                return result;
+            }
+            job.watch.journal().history = History::default();
+            std::thread::sleep(LONGEST_PAUSE);
+        }
     }
 
     fn audit(&mut self) -> Result<(), String> {

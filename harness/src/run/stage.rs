@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::time::Duration;
 
 use ratetwin_mock::{Control, Moment};
 use tokio::runtime::{Builder, Runtime};
@@ -19,6 +20,9 @@ pub(crate) struct Stage<'a> {
     pub(super) virtual_timers: bool,
     /// An adapter takes overlapping calls as one burst, and times its own replies.
     pub(super) adapter: Option<&'a Pulse>,
+    /// How long the subject's client is known to need to reconnect.
+    pub(super) pause_after_cut: Duration,
+    pub(super) key_max_bytes: Option<u64>,
 }
 
 impl<'a> Stage<'a> {
@@ -26,11 +30,11 @@ impl<'a> Stage<'a> {
         if let Some(control) = control {
             control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
         }
-        Self { job, control, virtual_timers: traits.has_virtual_timers(), adapter: None }
+        Self { job, control, virtual_timers: traits.has_virtual_timers(), adapter: None, pause_after_cut: Duration::ZERO, key_max_bytes: traits.profile.key_max_bytes }
     }
 
-    pub(crate) fn for_adapter(self, pulse: &'a Pulse) -> Self {
-        Self { adapter: Some(pulse), ..self }
+    pub(crate) fn for_adapter(self, pulse: &'a Pulse, pause_after_cut: Duration) -> Self {
+        Self { adapter: Some(pulse), pause_after_cut, ..self }
     }
 
     pub(crate) fn runtime(&self) -> Result<Runtime, Trouble> {

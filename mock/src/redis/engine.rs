@@ -92,6 +92,10 @@ impl RedisEngine {
             Treatment::Gated(_) => self.set_clock(now.wall_ms)?,
             Treatment::Housekeeping => {}
         }
+        // It would count the expired keys that the background sweep, which is off, had removed.
+        if let Some(clock) = self.clock.as_ref().filter(|_| is_named(request, b"DBSIZE")) {
+            self.keyspace.sweep(clock.now_ms())?;
+        }
         if flush {
             self.link.ask(&[b"SCRIPT", b"FLUSH"])?;
             self.scripts_flushed = true;
@@ -211,8 +215,12 @@ impl Engine for RedisEngine {
     }
 }
 
+fn is_named(request: &Request, command: &[u8]) -> bool {
+    request.words.first().is_some_and(|name| name.eq_ignore_ascii_case(command))
+}
+
 fn is_exec(request: &Request) -> bool {
-    request.words.first().is_some_and(|name| name.eq_ignore_ascii_case(b"EXEC"))
+    is_named(request, b"EXEC")
 }
 
 fn outcome(request: &Request, reply: &Value) -> Outcome {

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from serving import Json, Unapplied, serve
@@ -18,6 +20,17 @@ SECONDS = {
     "perMonth": 2_592_000,
 }
 idle: list[HTTPConnection] = []
+readers = ThreadPoolExecutor(len(SECONDS))
+
+
+class Window(NamedTuple):
+    name: str
+    cap: int
+    who: str
+    end: int
+
+    def refusal(self, reset_at: int) -> Json:
+        return {"allowed": False, "window": self.name, "limit": self.cap, "reset_at": reset_at}
 
 
 def send(opening: Json, operation: str, **body: object) -> Json:
@@ -31,7 +44,7 @@ def send(opening: Json, operation: str, **body: object) -> Json:
     reply: Json = json.load(response)
     idle.append(connection)
     if response.status != 200:
-        raise (Unapplied if response.status == 400 else ConnectionError)(reply["__type"])
+        raise (Unapplied if response.status == 400 else ConnectionError)(str(reply))
     return reply
 
 
@@ -78,22 +91,36 @@ def hit(opening: Json, request: Json) -> Json:
     return {"count": add(opening, "/" + request["key"], end), "reset_at": end}
 
 
+def read(opening: Json, window: Window) -> int:
+    key = {"who": {"S": window.who}, "slot": {"N": str(window.end)}}
+    try:
+        return int(send(opening, "GetItem", Key=key, ConsistentRead=True)["Item"]["used"]["N"])
+    except (KeyError, ValueError, Unapplied, OSError):
+        return 0
+
+
 def check(opening: Json, request: Json) -> Json:
-    for window, seconds in SECONDS.items():
-        cap, end = request["policy"].get(window), (request["now"] // (seconds * 1000) + 1) * seconds * 1000
+    now, windows = request["now"], []
+    for name, seconds in SECONDS.items():
+        end = (now // (seconds * 1000) + 1) * seconds * 1000
+        if cap := request["policy"].get(name):
+            windows.append(Window(name, cap, f"{seconds:07}{request['key']}", end))
+    for index, window in enumerate(windows):
         try:
-            if cap:
-                add(opening, f"{seconds:07}{request['key']}", end, cap)
+            add(opening, window.who, window.end, window.cap)
         except Unapplied as error:
-            if "ConditionalCheckFailed" in str(error):
-                return {"allowed": False, "window": window, "limit": cap, "reset_at": end}
-            if KIND == "throttle-refuses":
-                return {"allowed": False, "window": window, "limit": cap, "reset_at": end}
+            if "ConditionalCheckFailed" in str(error) or KIND == "throttle-refuses":
+                return window.refusal(window.end)
+            if KIND == "flood-aware" and "KeyRangeThroughputExceeded" in str(error):
+                counts = list(readers.map(lambda window: read(opening, window), windows[index:]))
+                for later, count in zip(windows[index:], counts, strict=True):
+                    if count >= later.cap:
+                        return later.refusal(now + 5000)
             raise ConnectionError(error) from error
     return {"allowed": True}
 
 
-has_policy = KIND in ("policy", "throttle-refuses")
+has_policy = KIND in ("policy", "throttle-refuses", "flood-aware")
 profile = {
     "backend": "dynamodb",
     "key_max_bytes": 2000,

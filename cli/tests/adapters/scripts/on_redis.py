@@ -3,6 +3,7 @@
 import json
 import socket
 import sys
+import time
 from io import BufferedRWPair
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,11 +17,13 @@ if count == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[1]) end
 return {count, redis.call('PTTL', KEYS[1])}
 """
 idle: list[BufferedRWPair] = []
+cut_at = [0.0]
 
 
 def read(link: BufferedRWPair) -> Any:
     line = link.readline()
     if not line:
+        cut_at[0] = time.monotonic()
         raise ConnectionError("the connection closed")
     kind, rest = line[:1], line[1:-2]
     if kind == b"-":
@@ -33,6 +36,9 @@ def read(link: BufferedRWPair) -> Any:
 
 
 def connect(endpoint: str) -> BufferedRWPair:
+    wait = {"reconnects-slowly": 0.03, "never-reconnects": float("inf")}.get(KIND, 0)
+    if cut_at[0] and time.monotonic() < cut_at[0] + wait:
+        raise Unapplied("not connected")
     try:
         return idle.pop()
     except IndexError:
@@ -83,5 +89,15 @@ def hit(opening: Json, request: Json) -> Json:
     return {"count": count, "reset_at": end}
 
 
+def call(opening: Json, request: Json) -> Json:
+    return {"size": send(opening, ["DBSIZE"])} if request.get("op") == "size" else hit(opening, request)
+
+
+def opened(_: Json) -> None:
+    if KIND == "never-reconnects":
+        cut_at[0] = 0
+
+
 profile = {"backend": "redis", **json.loads(sys.argv[2] if len(sys.argv) > 2 else "{}")}
-serve({"name": KIND, "can": ["burst", "clients"], "profile": profile}, lambda _: None, hit)
+can = ["burst", "clients", "size"] if KIND == "script" else ["burst", "clients"]
+serve({"name": KIND, "can": can, "profile": profile}, opened, call)
