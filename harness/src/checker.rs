@@ -12,6 +12,8 @@ use crate::strategy::Scenarios;
 use crate::traits::Traits;
 use crate::{Error, Reached, Scenario, Subject};
 
+pub(crate) const OUT_OF_BUDGET: &str = "the judge ran out of budget";
+
 /// A subject, ready to run scenarios on the calling thread.
 ///
 /// Unlike a [`Campaign`](crate::Campaign) it does not shrink, and cannot rescue a thread that a subject
@@ -79,11 +81,7 @@ impl Checker {
         let judgement = judge(&run, &self.traits, Rules::default());
         let Some(violation) = judgement.violations.into_iter().next() else {
             executor.recycle(run);
-            return if judgement.out_of_budget {
-                Err(Error::new("the judge ran out of budget"))
-            } else {
-                Ok(None)
-            };
+            return if judgement.out_of_budget { Err(Error::new(OUT_OF_BUDGET)) } else { Ok(None) };
         };
         Ok(Some(Failure {
             violation,

@@ -33,6 +33,9 @@ mod traits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub use adapter::fuzzing;
 pub use campaign::{Campaign, Progress, Saved, Shard};
 pub use checker::Checker;
 pub use error::Error;

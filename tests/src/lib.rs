@@ -23,3 +23,7 @@ mod rust_stores {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/formats.md")]
 mod formats {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fuzzing.md")]
+mod fuzzing {}

@@ -3,6 +3,9 @@
 mod ahead;
 mod burst;
 mod family;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod greeting;
 mod lines;
 mod log;

@@ -107,7 +107,7 @@ impl FaultsFile {
             .map_err(|error| FaultsFileError { path: Some(path.to_owned()), ..error })
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, FaultsFileError> {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, FaultsFileError> {
         if bytes.len() > MAX_BYTES {
             return Err(FaultsFileError::new(format!("a faults file may have {MAX_BYTES} bytes at most")));
         }

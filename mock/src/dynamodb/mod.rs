@@ -8,6 +8,9 @@ mod client;
 mod counters;
 mod engine;
 mod faults_file;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod handle;
 mod ledger;
 mod names;

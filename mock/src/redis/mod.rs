@@ -5,6 +5,9 @@ mod clock;
 mod command;
 mod engine;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod keyspace;
 mod link;
 mod proxy;

@@ -1,0 +1,6 @@
+//! The memory limiter beside its twin.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ratetwin::fuzz(bytes, || ratetwin_fuzz::subject(
+    "memory-limiter"
+)));
