@@ -62,7 +62,7 @@ impl ValueTree for ScenarioTree {
 
     fn simplify(&mut self) -> bool {
         if let Some(still_failing) = self.candidate.take() {
-            self.shrinker.accept(still_failing);
+            self.shrinker.accept(still_failing, None);
         }
         self.propose()
     }

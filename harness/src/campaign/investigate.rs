@@ -10,7 +10,7 @@ use crate::reply::Outcome;
 use crate::rule::Rules;
 use crate::run::{Crew, Executor, Halt};
 use crate::scenario::Scenario;
-use crate::shrink::Shrinker;
+use crate::shrink::{Clues, Shrinker};
 use crate::traits::{Driver, Traits};
 
 /// A scenario that hangs costs a whole time-out, so shrinking one uses a fraction of it.
@@ -53,11 +53,8 @@ impl Finding {
         self.run.history.records.iter().any(|record| record.outcome == Outcome::Hung)
     }
 
-    /// The failing call's step, and how many of that step's calls came before it.
-    fn culprit(&self) -> (usize, u64) {
-        let (records, index) = (&self.run.history.records, self.violation.record);
-        let earlier = records[..index].iter().filter(|record| record.step == records[index].step);
-        (records[index].step as usize, earlier.count() as u64)
+    fn clues(&self) -> Clues {
+        Clues::of(&self.run, self.violation.record)
     }
 }
 
@@ -88,7 +85,7 @@ impl Investigation {
         let desk = Arc::new(Mutex::new(Desk {
             shrinker: self
                 .shrinks
-                .then(|| Shrinker::new(Arc::clone(&finding.run.scenario), Some(finding.culprit()))),
+                .then(|| Shrinker::new(Arc::clone(&finding.run.scenario), Some(finding.clues()))),
             deadline: self.waits_for_hangs(&finding).then(|| Instant::now() + self.timeout),
             original: Some(finding),
             smallest: None,
@@ -167,7 +164,7 @@ impl Investigation {
                 shrinker.reject();
                 continue;
             };
-            shrinker.accept(candidate);
+            shrinker.accept(candidate, Some(finding.clues()));
             if self.waits_for_hangs(&finding) {
                 desk.deadline.get_or_insert_with(|| Instant::now() + self.timeout);
             }

@@ -9,15 +9,16 @@ use super::dice::Dice;
 use super::faults::{self, Room};
 use super::mix::Mix;
 use super::time::{self, Aim};
-use crate::Anchor;
 use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
 use crate::traits::{Driver, Traits};
+use crate::{Anchor, Focus};
 
 pub(super) const STEP_BYTES: usize = 40;
 const MOST_OVERLAPPING: usize = 16;
 
 pub(super) struct Draft<'a> {
     pub(super) traits: &'a Traits,
+    focus: Option<Focus>,
     pub(super) mix: Mix,
     pub(super) scenario: Scenario,
     pub(super) now: u64,
@@ -32,13 +33,14 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(traits: &'a Traits, mix: Mix, scenario: Scenario) -> Self {
+    pub(super) fn new(traits: &'a Traits, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
         let longest_ms =
             if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
         let first_hits =
             if traits.profile.anchor == Anchor::Epoch { Vec::new() } else { vec![None; mix.keys.len()] };
         Self {
             traits,
+            focus,
             now: mix.start,
             mix,
             scenario,
@@ -52,6 +54,26 @@ impl<'a> Draft<'a> {
 
     pub(super) fn horizon(&self) -> u64 {
         time::horizon(self.longest_ms)
+    }
+
+    /// Whether a motif may make this call besides its attempts.
+    pub(super) fn may_use(&self, op: Op) -> bool {
+        op.ability().is_some_and(|ability| {
+            self.traits.can(ability) && self.focus.is_none_or(|focus| focus == Focus::Ability(ability))
+        })
+    }
+
+    /// The store's window, or the smallest of the case's first policy.
+    pub(super) fn shortest_window_ms(&self) -> u64 {
+        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
+        shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms())
+    }
+
+    /// Adds an attempt on `key` at a later time, unless the clock cannot go there.
+    pub(super) fn attempt_at(&mut self, key: &Arc<str>, at: u64) {
+        if (self.now..=self.horizon()).contains(&at) && !self.traits.profile.real_clock {
+            self.push(Step { at, ..self.attempt(key) });
+        }
     }
 
     /// An attempt on `key` at the present time, under the case's first policy.
@@ -171,10 +193,10 @@ impl<'a> Draft<'a> {
                 255,
                 40_000,
                 65_535,
-                1 << 24,
+                (1 << 24) + 1,
                 MAX_AMOUNT,
             ];
-            let cost = if dice.chance(48) { dice.pick(&costs) } else { dice.pick(&costs[..6]) };
+            let cost = if dice.chance(64) { dice.pick(&costs) } else { dice.pick(&costs[..6]) };
             step.cost = cost.clamp(1, self.traits.profile.cost_max.clamp(1, MAX_AMOUNT));
         }
         if !dice.chance(self.mix.bulk_chance) {

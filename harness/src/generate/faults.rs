@@ -8,6 +8,7 @@ use crate::traits::{Backend, Driver, Traits};
 
 /// The families of fault, of which each case uses some.
 pub(super) const FAMILIES: usize = 8;
+pub(super) const KEY_RANGE_THROTTLES: u8 = 0b1110_0000;
 
 /// How much time a fault may take, and how far off the next boundary is.
 #[derive(Clone, Copy)]
@@ -41,12 +42,12 @@ fn throttle(dice: &mut Dice<'_>, access: Access, on_key_range: bool) -> Fault {
         let roll = usize::from(dice.byte());
         let shortage =
             if on_key_range && nth == place { Shortage::KeyRange } else { Shortage::ALL[1 + roll % 3] };
-        if roll >= 192 { Reason::index(access, shortage) } else { Reason::table(access, shortage) }
+        if roll >= 128 { Reason::index(access, shortage) } else { Reason::table(access, shortage) }
     };
     Fault::Throttle { exception, reasons: (0..count).map(reason).collect() }
 }
 
-fn delay(dice: &mut Dice<'_>, room: Room) -> u64 {
+pub(super) fn delay(dice: &mut Dice<'_>, room: Room) -> u64 {
     let wanted = match dice.below(4) {
         0 => dice.pick(&[1, 100, 1_500, 2_000, 2_001, 4_000, 6_000]),
         1 | 2 if room.to_boundary_ms < room.late_ms => room.to_boundary_ms + dice.pick(&[1, 0, 2, 1_001]),
@@ -65,6 +66,18 @@ fn break_off(dice: &mut Dice<'_>, traits: &Traits, room: Room, applied: bool) ->
         2 => Fault::Timeout { ms: delay(dice, room), applied },
         _ => Fault::Dropped { applied },
     }
+}
+
+/// One of each kind of fault that the backend knows, throttles and spoilt items aside.
+pub(super) fn one_of_each(traits: &Traits, ms: u64) -> impl Iterator<Item = Fault> {
+    let on_dynamodb = traits.backend == Some(Backend::DynamoDb);
+    let breaks = [true, false].into_iter().flat_map(move |applied| {
+        let status = if applied { Status::Internal } else { Status::Unavailable };
+        let server_error = (on_dynamodb || !applied).then_some(Fault::ServerError { status, applied });
+        server_error.into_iter().chain([Fault::Dropped { applied }, Fault::Timeout { ms, applied }])
+    });
+    let own = if on_dynamodb { Fault::MissingTable } else { Fault::FlushScripts };
+    breaks.chain([own, Fault::LandsLate { ms }, Fault::SlowRequest { ms }, Fault::SlowReply { ms }])
 }
 
 /// A fault for every request of several steps running.
@@ -140,9 +153,9 @@ fn throttle_step(
     });
     let (skip, count) = dice.pick(&[(0, None), (0, None), (0, Some(1)), (1, Some(1))]);
     let (count, fault) = match dice.below(12) {
-        0..=6 => return,
-        7 | 8 => (count, throttle(dice, Access::Read, false)),
-        9 => (count, throttle(dice, Access::Read, true)),
+        0..=5 => return,
+        6 | 7 => (count, throttle(dice, Access::Read, false)),
+        8 | 9 => (count, throttle(dice, Access::Read, true)),
         10 => (Some(1), break_off(dice, traits, room, false)),
         _ => (Some(1), Fault::SlowReply { ms: delay(dice, room) }),
     };

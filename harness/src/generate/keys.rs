@@ -16,23 +16,27 @@ const BASES: &[&str] = &[
     "\u{65e5}\u{672c}",
 ];
 
-const SEPARATORS: &[&str] =
+pub(super) const SEPARATORS: &[&str] =
     &[":", "#", "/", "_", "-", ".", "|", " ", "\0", ",", "\n", "\t", ";", "=", "&", "+", "@", "::", "\\"];
 
 /// What storage keeps beside a counter, or in place of a field.
-const SIDECARS: &[&str] =
-    &["count", "reset", "ts", "expires", "lock", "ttl", "0", "1", "perMin", "perHour", "start"];
+#[rustfmt::skip]
+pub(super) const SIDECARS: &[&str] = &[
+    "count", "reset", "ts", "expires", "lock", "ttl", "0", "1", "perMin", "perHour", "start", "exp", "expiry", "end", "window",
+    "meta", "hits", "time",
+];
 
 /// Lengths at which keys get cut: small buffers, columns, and the limits of well-known backends.
 const LENGTHS: &[usize] = &[300, 12, 20, 40, 70, 140, 260, 520, 1_030, 2_100, 4_200, 8_300];
 /// Past a 16-bit length.
-const LONGEST: usize = 66_000;
+pub(super) const LONGEST: usize = 66_000;
 
 /// Spellings that some folding, escaping, parsing or weak hash makes one.
 #[rustfmt::skip]
-const LOOKALIKES: &[(&str, &str)] = &[
+pub(super) const LOOKALIKES: &[(&str, &str)] = &[
     // Case, by ASCII's rules and by Unicode's.
     ("a", "A"), ("\u{e9}", "\u{c9}"), ("stra\u{df}e", "strasse"), ("\u{131}", "i"), ("\u{212a}", "K"), ("\u{3c3}", "\u{3c2}"),
+    ("\u{436}", "\u{416}"), ("\u{130}", "i\u{307}"), ("dead:beef", "DEAD:BEEF"),
     // Normal forms, widths and accents.
     ("\u{e9}", "e\u{301}"), ("\u{fb01}", "fi"), ("\u{ff41}", "a"), ("\u{e9}", "e"), ("\u{d55c}", "\u{1112}\u{1161}\u{11ab}"),
     // Encodings that lose characters: to `?`, to their low byte, to their first surrogate, to nothing.
@@ -46,24 +50,26 @@ const LOOKALIKES: &[(&str, &str)] = &[
     ("a\nb", "a\\nb"), ("a\\b", "a\\\\b"), ("a'b", "a''b"), ("a\"b", "a\\\"b"), ("a&b", "a&amp;b"), ("\"a\"", "a"), ("\u{e9}", "\\u00e9"),
     // Patterns, paths and hash tags.
     ("a*", "ab"), ("a?", "ab"), ("a%", "ab"), ("a_", "ab"), ("a.", "ab"), ("[a]", "a"), ("{a}", "a"), ("a/", "a"), ("a//b", "a/b"),
-    ("x/../a", "a"), ("./a", "a"), ("a?x=1", "a?x=2"),
+    ("x/../a", "a"), ("./a", "a"), ("a?x=1", "a?x=2"), ("a#1", "a#2"), ("/a", "a"), ("a.com.", "a.com"), ("www.a.com", "a.com"),
+    ("http://a", "https://a"), ("a+1@b.c", "a@b.c"), ("a.b@gmail.com", "ab@gmail.com"), ("x{a}", "y{a}"), ("<b>a</b>", "a"), (".", ".."),
     // Numbers and addresses.
     ("1", "01"), ("1", "1.0"), ("1", "+1"), ("1000", "1e3"), ("16", "0x10"), ("0", "-0"), ("0", ""), ("1", "true"), ("1a", "1b"),
     ("9007199254740992", "9007199254740993"), ("1", "4294967297"), ("1", "18446744073709551617"), ("0e1", "0e2"), ("1", "\u{661}"),
     ("::1", "0:0:0:0:0:0:0:1"), ("10.0.0.1", "::ffff:10.0.0.1"), ("10.0.0.1", "10.0.0.2"), ("10.0.0.1:80", "10.0.0.1:81"),
-    ("1.11.1.1", "11.1.1.1"), ("2001:db8::1", "2001:db8::2"),
+    ("1.11.1.1", "11.1.1.1"), ("2001:db8::1", "2001:db8::2"), ("10.0.0.1", "010.0.0.1"), ("10.0.0.1", "167772161"),
+    ("1", "-1"), ("1", "1.5"), ("0.1", "0.10"), ("1", "257"), ("1", "65537"), ("16777216", "16777217"), ("1e999", "2e999"),
+    ("1,000", "1_000"), ("0", "false"), ("[1, 2]", "[1,2]"), ("2027-01-02", "2027-1-2"),
     // Sums, the 31 and 33 polynomials, CRC-32 and 32-bit FNV-1a.
     ("ab", "ba"), ("ad", "bc"), ("Aa", "BB"), ("Ab", "BA"), ("plumless", "buckeroo"), ("costarring", "liquid"),
+    // FNV-1, the 33 polynomial with exclusive or, Adler-32 and Fletcher, and bytes that cancel out.
+    ("creamwove", "quists"), ("playwright", "snush"), ("aca", "bab"), ("aab", "ccb"),
     // Names that languages and databases give a meaning.
     ("__proto__", "constructor"), ("toString", "hasOwnProperty"), ("length", "size"), ("null", "undefined"), ("None", "nil"),
     ("NaN", "Infinity"), ("", "default"), ("", "null"), ("$where", "a.b"), ("%s%n", "{0}"), ("'; --", "\"); --"), ("$1", "$&"),
+    ("valueOf", "prototype"), ("global", "unknown"), ("*", "**"), ("%", "_"), ("(", "["), ("\\", "$"), ("[object Object]", "{}"),
 ];
 
-pub(super) fn lookalike_count() -> usize {
-    LOOKALIKES.len()
-}
-
-pub(super) fn lookalike(nth: usize) -> [String; 2] {
+fn lookalike(nth: usize) -> [String; 2] {
     let (one, other) = LOOKALIKES[nth % LOOKALIKES.len()];
     [one.into(), other.into()]
 }
@@ -144,12 +150,4 @@ pub(super) fn long_pair(
         _ => filler.repeat(fillers) + if mark == "a" { "" } else { "x" },
     };
     [spell("a"), spell("b")]
-}
-
-/// Pairs that between them try every separator against every other, and each kind of long key.
-pub(super) fn systematic_pairs(key_max_bytes: Option<u64>) -> impl Iterator<Item = [String; 2]> {
-    let separated = SEPARATORS.iter().map(|separator| [format!("p{separator}q"), format!("p{separator}")]);
-    let long =
-        (0..4).map(move |difference| long_pair(difference, LENGTHS[LENGTHS.len() - 1], "x", key_max_bytes));
-    [["pq".into(), "p".into()]].into_iter().chain(separated).chain(long)
 }

@@ -40,11 +40,12 @@ pub(super) struct Mix {
     /// A bit for each family of faults that is on.
     pub(super) families: u8,
     pub(super) splices: bool,
+    pub(super) straddles: bool,
 }
 
 fn amount(dice: &mut Dice<'_>) -> u64 {
-    if dice.chance(24) {
-        dice.pick(&[10, 20, 100, 256, 1_000, 65_536, MAX_AMOUNT])
+    if dice.chance(32) {
+        dice.pick(&[10, 20, 100, 256, 1_000, 65_536, 1 << 24, MAX_AMOUNT])
     } else {
         dice.pick(&[1, 2, 1, 2, 3, 3, 5])
     }
@@ -135,7 +136,7 @@ impl Mix {
             weights.pick(if is_related || has_faults { &[100, 50, 20, 140] } else { &[128, 200, 70, 30] });
         let (style, bits) = (weights.below(4), u16::from_le_bytes([weights.byte(), weights.byte()]));
         let intensity = weights.pick(&[80, 40, 128, 160]);
-        let mix = Self {
+        let mut mix = Self {
             start,
             keys,
             policies,
@@ -151,10 +152,45 @@ impl Mix {
             bulk_chance: if has_bulk { 32 } else { 0 },
             overlap_chance: if has_overlaps { intensity } else { 0 },
             fault_chance: if has_faults { intensity } else { 0 },
-            families: [u8::MAX, 0b1110_0000, bits as u8, (bits >> 8) as u8 & bits as u8][settings.below(4)],
+            families: [
+                u8::MAX,
+                super::faults::KEY_RANGE_THROTTLES,
+                bits as u8,
+                (bits >> 8) as u8 & bits as u8,
+            ][settings.below(4)],
             splices: is_related && !profile.real_clock && settings.chance(40),
+            straddles: has_faults && traits.late_ms() > 0 && settings.chance(40),
         };
+        if has_faults && profile.flood_aware && settings.chance(110) {
+            mix.besiege(settings, &mut scenario, profile.real_clock);
+        }
         (mix, scenario)
+    }
+
+    /// Crowds the case into a few seconds of a hot partition, with caps that fill at once and then change.
+    /// What a flood-aware subject remembers is seldom put to the test in a wider mix.
+    fn besiege(&mut self, dice: &mut Dice<'_>, scenario: &mut Scenario, stands_still: bool) {
+        if let Some(&first) = self.policies.first() {
+            let with_caps = |caps: [u32; 2]| {
+                let mut policy = Caps::default();
+                let windows = first.enforced().map(|(window, _)| window).chain([Window::PerMin]);
+                windows.zip(caps).for_each(|(window, cap)| policy.set(window, Some(cap)));
+                policy
+            };
+            let tight = with_caps(dice.pick(&[[1, 1], [1, 1], [9, 1], [2, 2]]));
+            self.policies = vec![tight, with_caps(dice.pick(&[[9, 9], [9, 9], [9, 1], [1, 1]]))];
+        }
+        if dice.chance(80) {
+            self.start = (self.start - self.start % Window::PerDay.length_ms()).saturating_sub(2_000);
+        }
+        scenario.table.partitions = None;
+        self.keys.truncate(dice.pick(&[1, 1, 2]));
+        self.clients = self.clients.min(dice.pick(&[1, 1, 1, 2]));
+        (self.families, self.fault_chance) = (super::faults::KEY_RANGE_THROTTLES, 140);
+        (self.moves, self.move_chance) =
+            (time::WITHIN_SECONDS, if stands_still { 0 } else { dice.pick(&[40, 100]) });
+        self.back_chance = self.back_chance.saturating_mul(2);
+        (self.overlap_chance, self.straddles) = (self.overlap_chance / 4, false);
     }
 }
 

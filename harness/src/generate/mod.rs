@@ -9,14 +9,16 @@ mod faults;
 mod keys;
 mod mix;
 mod motifs;
+mod sweeps;
 mod time;
+mod tour;
 
 use std::sync::Arc;
 
 use dice::Dice;
 use draft::{Draft, STEP_BYTES};
 use mix::Mix;
-use motifs::Motif;
+use motifs::{Motif, Plan};
 pub(crate) use time::PRESENT_MS;
 
 use crate::Ability;
@@ -61,67 +63,86 @@ impl Generator {
         let longest = if self.traits.backend.is_some() { 24 } else { 40 };
         let steps =
             rng.usize(1..=longest.min(2 + longest * index.min(GROWN_BY) as usize / GROWN_BY as usize));
+        let plan = self.scheduled_motif(index, &mut rng);
+        self.roll(rng, steps, plan)
+    }
+
+    /// A case of about so many steps, with no motif.
+    pub(crate) fn plain_case(&self, index: u64, steps: usize) -> Scenario {
+        self.roll(fastrand::Rng::with_seed(crate::mix(index)), steps.min(MOST_STEPS), None)
+    }
+
+    fn roll(&self, mut rng: fastrand::Rng, steps: usize, plan: Option<Plan>) -> Scenario {
         let mut bytes = [0; HEADER_BYTES + MOST_STEPS * STEP_BYTES];
         let bytes = &mut bytes[..HEADER_BYTES + steps * STEP_BYTES];
         rng.fill(bytes);
-        self.generate(bytes, |_| self.scheduled_motif(index, &mut rng))
+        self.generate(bytes, |_| plan)
     }
 
     /// The scenario that these bytes stand for.
     pub(crate) fn decode(&self, bytes: &[u8]) -> Scenario {
         self.generate(bytes, |dice| {
-            let motif = dice
-                .chance(12)
-                .then(|| dice.pick(&[Motif::Run, Motif::Flood, Motif::Stream, Motif::Race, Motif::Tour]));
-            Some((motif?, 3 + dice.any_magnitude(LARGEST_MOTIF_BY_BYTES) as u32))
+            let motif = dice.chance(16).then(|| dice.pick(Motif::ALL))?;
+            let calls = 3 + dice.any_magnitude(LARGEST_MOTIF_BY_BYTES) as u32;
+            Some(Plan { motif, calls: calls.min(self.traits.largest_bulk()), round: dice.byte().into() })
         })
     }
 
-    fn scheduled_motif(&self, index: u64, rng: &mut fastrand::Rng) -> Option<(Motif, u32)> {
+    fn scheduled_motif(&self, index: u64, rng: &mut fastrand::Rng) -> Option<Plan> {
+        use Motif::{Echo, Flood, Gaps, Gauntlet, Landmarks, Race, Run, Stream, Tour};
+        // A motif's rounds are its turns in the campaign, from 0.
+        let in_turn = |motifs: &[Motif], every: u64| {
+            (motifs[(index / every % motifs.len() as u64) as usize], index / every / motifs.len() as u64)
+        };
         // Hidden capacities and narrow counters sit at round numbers, so each size is a little past some.
-        let (motif, calls) = match (index % 2_048, index % 256, index % 16) {
-            (700, ..) => (Motif::Flood, 131_100),
-            (1_500, ..) => (Motif::Run, 65_600),
-            (_, 200, _) => (
-                [Motif::Flood, Motif::Run, Motif::Race, Motif::Stream][(index / 256 % 4) as usize],
-                rng.u32(10_010..=16_400),
-            ),
-            (_, _, 15) => {
-                let motif = [Motif::Tour, Motif::Flood, Motif::Run, Motif::Race, Motif::Stream]
-                    [(index / 16 % 5) as usize];
-                (
-                    motif,
-                    if motif == Motif::Tour || (index / 80).is_multiple_of(2) {
-                        1_030
-                    } else {
-                        rng.u32(8..=300)
-                    },
-                )
-            }
+        // Among 200,000 keys, a hash of 32 bits has a collision 99 times in 100.
+        let ((motif, round), calls) = match (index % 2_048, index % 256, index % 64) {
+            (600, ..) => (in_turn(&[Flood], 2_048), 200_100),
+            (650, ..) => (in_turn(&[Run], 2_048), 65_600),
+            (_, 200, _) => (in_turn(&[Flood, Race, Echo, Run, Stream], 256), rng.u32(10_010..=16_400)),
+            (.., 11) => (in_turn(&[Gauntlet], 64), 100),
+            (.., 23 | 55) => (in_turn(&[Landmarks, Gaps], 32), 100),
+            (.., 15 | 31 | 47 | 63) => match in_turn(&[Tour, Flood, Run, Race, Echo, Stream], 16) {
+                turn @ (Tour, round) if round % 4 == 0 => (turn, tour::WHOLE),
+                turn @ (motif, round) if motif != Tour && round % 2 == 0 => (turn, 1_030),
+                turn => (turn, rng.u32(8..=300)),
+            },
             _ => return None,
         };
-        match self.focus {
-            None => Some((motif, calls)),
-            Some(Focus::Keys) if motif == Motif::Tour => Some((motif, calls)),
-            Some(Focus::Ability(Ability::Burst)) => Some((Motif::Race, calls.min(16_400))),
-            Some(Focus::Ability(Ability::Size)) if motif == Motif::Flood => Some((motif, calls.min(1_030))),
-            Some(_) => None,
-        }
+        // However slow a backend is, its first flood, run and tour are worth their time.
+        let most = match motif {
+            _ if round > 0 || calls > tour::WHOLE || self.traits.largest_case.is_some() => {
+                self.traits.largest_bulk()
+            }
+            Tour => tour::WHOLE,
+            Flood | Run => self.traits.largest_bulk().max(260),
+            _ => self.traits.largest_bulk(),
+        };
+        let (motif, calls) = match (self.focus, motif) {
+            (None, _) | (Some(Focus::Keys), Tour) | (Some(Focus::Clocks), Landmarks | Gaps) => (motif, calls),
+            (Some(Focus::Ability(Ability::Burst)), _) => (Race, calls.min(16_400)),
+            (Some(Focus::Ability(Ability::Size | Ability::Reset)), Flood) => (motif, calls.min(1_030)),
+            (
+                Some(Focus::Ability(Ability::Forget | Ability::Reset | Ability::Peek | Ability::Refund)),
+                Tour,
+            ) => (motif, calls),
+            _ => return None,
+        };
+        Some(Plan { motif, calls: calls.min(most), round })
     }
 
-    fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<(Motif, u32)>) -> Scenario {
+    fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
         let mut dice = Dice::new(bytes);
         let (mix, mut scenario) =
             Mix::roll(&mut dice.split(mix::BYTES), &self.traits, self.focus, &self.plain_keys);
         scenario.steps.reserve(bytes.len().saturating_sub(HEADER_BYTES) / STEP_BYTES + 2);
-        let mut draft = Draft::new(&self.traits, mix, scenario);
+        let mut draft = Draft::new(&self.traits, self.focus, mix, scenario);
 
         let motif_dice = &mut dice.split(MOTIF_BYTES);
         match motif(motif_dice) {
-            Some((motif, calls)) => {
-                draft.add_motif(motif_dice, motif, calls.min(self.traits.largest_bulk()).max(4))
-            }
+            Some(plan) => draft.add_motif(motif_dice, plan),
             None if draft.mix.splices => draft.add_splice(motif_dice),
+            None if draft.mix.straddles => draft.add_straddle(motif_dice),
             None => {}
         }
         for _ in 0..MOST_STEPS {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::dice::Dice;
 use super::draft::Draft;
-use super::{keys, time};
+use super::time;
 use crate::Ability;
 use crate::scenario::{Caps, Flood, MAX_AMOUNT, Op, Step};
 use crate::traits::Driver;
@@ -24,13 +24,48 @@ pub(super) enum Motif {
     Stream,
     /// Overlapping attempts on the same keys.
     Race,
-    /// Many pairs of confusable keys.
+    /// Many confusable keys.
     Tour,
+    /// A flood whose keys come back one by one, each after a longer silence than the last.
+    Echo,
+    /// One key across each instant at which a number outgrows its type or a calendar turns.
+    Landmarks,
+    /// One key after each of the silences that timers, rings and narrow numbers get wrong.
+    Gaps,
+    /// Each kind of fault in turn, with a look at what it left behind.
+    Gauntlet,
+}
+
+impl Motif {
+    pub(super) const ALL: &[Self] = &[
+        Self::Run,
+        Self::Flood,
+        Self::Stream,
+        Self::Race,
+        Self::Tour,
+        Self::Echo,
+        Self::Landmarks,
+        Self::Gaps,
+        Self::Gauntlet,
+    ];
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) motif: Motif,
+    /// About how many calls it makes.
+    pub(super) calls: u32,
+    /// Takes a motif through its variants in turn.
+    pub(super) round: u64,
 }
 
 impl Draft<'_> {
-    /// `calls` is about how many it makes.
-    pub(super) fn add_motif(&mut self, dice: &mut Dice<'_>, motif: Motif, calls: u32) {
+    pub(super) fn add_motif(&mut self, dice: &mut Dice<'_>, Plan { motif, calls, round }: Plan) {
+        let calls = calls.max(4);
+        // A crowded partition would throttle away what the motif is there to show.
+        if round == 0 || !matches!(motif, Motif::Run | Motif::Flood | Motif::Stream | Motif::Race) {
+            self.scenario.table.partitions = None;
+        }
         let is_small = self.traits.profile.capacity.is_some_and(|capacity| capacity < 64);
         let run_calls = if is_small { calls.min(LONGEST_RUN_PAST_CAPACITY) } else { calls };
         // Long keys times many calls would cost more than they could show.
@@ -41,15 +76,19 @@ impl Draft<'_> {
             .for_each(|key| *key = Arc::from("a"));
         match motif {
             Motif::Flood => self.flood(dice, calls),
-            Motif::Run => self.long_run(dice, run_calls),
+            Motif::Run => self.long_run(dice, run_calls, round),
             Motif::Race if self.traits.can(Ability::Burst) => self.race(dice, calls),
             Motif::Stream | Motif::Race => self.stream(dice, run_calls),
             Motif::Tour => self.tour(dice, calls),
+            Motif::Echo => self.echo(dice, run_calls, round),
+            Motif::Landmarks => self.landmarks(dice, calls),
+            Motif::Gaps => self.gaps(dice, calls),
+            Motif::Gauntlet => self.gauntlet(dice, calls, round),
         }
     }
 
     /// Sets the limit, or every cap of the first policy, so that a verdict alone shows a wrong count.
-    fn set_limit(&mut self, limit: u64) {
+    pub(super) fn set_limit(&mut self, limit: u64) {
         let Some(caps) = self.mix.policies.first_mut() else { return self.scenario.limit = limit };
         let mut capped = Caps::default();
         let windows = caps.enforced().map(|(window, _)| window).take(2);
@@ -77,9 +116,13 @@ impl Draft<'_> {
             flood: again.flood.map(|flood| Flood { from: keys.max(1) - flood.keys, ..flood }),
             ..again.clone()
         };
-        for step in [witness.clone(), flood, witness, again].into_iter().chain((keys > 2_000).then_some(last))
-        {
-            self.push(step);
+        let looks: Vec<Step> =
+            [witness.clone(), again].into_iter().chain((keys > 2_000).then_some(last)).collect();
+        [witness, flood].into_iter().chain(looks.clone()).for_each(|step| self.push(step));
+        // A reset that goes page by page must reach the last one.
+        if self.may_use(Op::Reset) && !(self.may_use(Op::Size) && dice.chance(128)) {
+            self.push(Step::new(Op::Reset, &self.mix.keys[0], self.now));
+            looks.into_iter().for_each(|step| self.push(step));
         }
         self.audit();
     }
@@ -89,16 +132,16 @@ impl Draft<'_> {
         let longest = self.mix.policies.first().and_then(|caps| caps.enforced().last());
         let window_ms = longest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
         let later = (self.now + window_ms + 1).saturating_add(self.traits.profile.retain_ms);
-        if self.traits.can(Ability::Size) && !self.traits.profile.real_clock && later <= self.horizon() {
+        if self.may_use(Op::Size) && !self.traits.profile.real_clock && later <= self.horizon() {
             self.now = later;
             self.push(self.attempt(&self.mix.keys[0]));
             self.push(Step::new(Op::Size, &self.mix.keys[0], later));
         }
     }
 
-    fn long_run(&mut self, dice: &mut Dice<'_>, calls: u32) {
+    fn long_run(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         // With this limit a counter that wraps or sticks shows, whatever is charged and whatever is told.
-        let limit = if calls > 2_000 {
+        let limit = if calls > 2_000 || round == 0 {
             u64::from(calls) - 2
         } else {
             dice.pick(&[u64::from(calls.max(3)) - 2, 1, MAX_AMOUNT])
@@ -112,8 +155,7 @@ impl Draft<'_> {
     }
 
     fn stream(&mut self, dice: &mut Dice<'_>, calls: u32) {
-        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
-        let window_ms = shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
+        let window_ms = self.shortest_window_ms();
         let every_ms =
             dice.pick(&[window_ms / u64::from(calls), window_ms / 3, window_ms, 1, window_ms / 50, 1_000]);
         let every_ms = every_ms.min(self.horizon().saturating_sub(self.now) / u64::from(calls));
@@ -157,34 +199,22 @@ impl Draft<'_> {
         self.push(Step { times: 1, ..step });
     }
 
-    fn tour(&mut self, dice: &mut Dice<'_>, calls: u32) {
+    fn echo(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         self.set_limit(1);
-        let lookalikes = (0..keys::lookalike_count()).map(keys::lookalike);
-        let mut pairs: Vec<[String; 2]> =
-            lookalikes.chain(keys::systematic_pairs(self.traits.profile.key_max_bytes)).collect();
-        let first = dice.below(pairs.len());
-        pairs.rotate_left(first);
-        let room = self.traits.profile.capacity.unwrap_or(u64::MAX).min((calls / 2).into()).max(2) as usize;
-        let mut toured: Vec<Arc<str>> = Vec::new();
-        for key in pairs.into_iter().flatten().map(Arc::from) {
-            if toured.len() < room && !toured.contains(&key) {
-                self.push(self.attempt(&key));
-                toured.push(key);
-            }
+        let window_ms = self.shortest_window_ms();
+        let within_one = dice.pick(&[window_ms / u64::from(calls), 1_000, 1, 60_000]);
+        let every_ms = if round % 4 == 2 { within_one } else { window_ms };
+        let fitting = self.horizon().saturating_sub(self.now) / every_ms.max(1);
+        let flood = self.flood_of(u64::from(calls).min(fitting) as u32, false);
+        self.push(flood.clone());
+        if fitting > 0 && !self.traits.profile.real_clock {
+            self.push(Step { at: self.now + every_ms, every_ms, ..flood });
         }
-        // A key that a pattern or a prefix would match must survive the forgetting of another.
-        for key in
-            toured.iter().filter(|_| self.traits.can(Ability::Forget) && dice.chance(100)).collect::<Vec<_>>()
-        {
-            self.push(Step::new(Op::Forget, key, self.now));
-        }
-        toured.iter().for_each(|key| self.push(self.attempt(key)));
     }
 
     /// Two keys in two windows, whose names are alike when key and window are joined with no separator.
     pub(super) fn add_splice(&mut self, dice: &mut Dice<'_>) {
-        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
-        let window_ms = shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
+        let window_ms = self.shortest_window_ms();
         let Some(([earlier, later], [before, after])) =
             time::splice(dice, window_ms).filter(|(times, _)| times[1] <= self.horizon())
         else {

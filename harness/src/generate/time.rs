@@ -47,38 +47,32 @@ const ODD_WINDOWS: &[u64] = &[
     1 << 32,
 ];
 
-/// Instants at which a number outgrows its type or gains a digit, or a calendar turns.
-const LANDMARKS: &[u64] = &[
-    1 << 24,
-    1 << 31,
-    1 << 32,
-    1_000_000_000_000,
-    10_000_000_000_000,
-    (1 << 31) * SECOND,
-    (1 << 32) * SECOND,
-    (1 << 63) / 1_000_000,
-    u64::MAX / 1_000_000,
-    (1 << 53) / 1_000,
-    // A multiple of 2^32 ms and an odd one of 2^31, where today's times wrap in 32 bits.
-    420 << 32,
-    839 << 31,
-    // New Year 2028, the leap day after it, a Monday, a change to summer time, and 1 March 2100.
-    1_830_297_600_000,
-    1_835_395_200_000,
-    1_800_230_400_000,
-    1_806_195_600_000,
-    4_107_542_400_000,
+/// Instants at which a number outgrows its type or gains a digit, or a calendar turns, in order.
+#[rustfmt::skip]
+pub(super) const LANDMARKS: &[u64] = &[
+    1 << 24, 1 << 31, 1 << 32,
+    // The year 2000, and a billion seconds.
+    946_684_800_000, 1_000_000_000_000,
+    // A Monday, and an odd multiple of 2^31 ms and one of 2^32, where today's times wrap in 32 bits.
+    1_800_230_400_000, 839 << 31, 420 << 32,
+    // Europe's change to summer time and back, New Year 2028, the leap day after it, and the day after that.
+    1_806_195_600_000, 1_824_944_400_000, 1_830_297_600_000, 1_835_395_200_000, 1_835_481_600_000,
+    (1 << 31) * SECOND, 1 << 41,
+    // New Year and 1 March 2100.
+    4_102_444_800_000, 4_107_542_400_000,
+    (1 << 32) * SECOND, 1 << 42, (1 << 53) / 1_000, (1 << 63) / 1_000_000, 10_000_000_000_000, u64::MAX / 1_000_000,
+    100_000_000_000_000, 1 << 47,
 ];
 
 /// Lifetimes and periods that caches, timers, calendars and narrow integers bring with them.
 #[rustfmt::skip]
-const PERIODS: &[u64] = &[
+pub(super) const PERIODS: &[u64] = &[
     SECOND, MINUTE, 5 * MINUTE, 10 * MINUTE, HOUR, 12 * HOUR, DAY, 7 * DAY, 28 * DAY, 30 * DAY, 31 * DAY, YEAR, 366 * DAY,
     1 << 16, 1 << 31, 1 << 32, (1 << 16) * SECOND, (1 << 32) * SECOND, 146_097 * DAY,
 ];
 
 /// Sizes of rings and of narrow window numbers. The last three are multiples of every small size.
-const RINGS: &[u64] = &[
+pub(super) const RINGS: &[u64] = &[
     2,
     3,
     4,
@@ -145,6 +139,8 @@ pub(super) struct Aim<'a> {
 }
 
 pub(super) const KINDS_OF_MOVE: usize = 16;
+/// A bit for each kind of move that takes only seconds.
+pub(super) const WITHIN_SECONDS: u16 = 1 | 1 << 14;
 
 /// A time that is not before `aim.now`.
 pub(super) fn forward(dice: &mut Dice<'_>, kind: usize, aim: &Aim<'_>) -> u64 {

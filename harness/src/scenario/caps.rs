@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 macro_rules! caps {
     ($($field:ident $name:literal $window:ident,)*) => {
         /// A cap for each window. An absent or zero one is not enforced and not counted.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         #[serde(default, deny_unknown_fields)]
         pub(crate) struct Caps {

@@ -3,7 +3,7 @@
 use ratetwin_limiter::Window;
 use ratetwin_mock::{Exception, Fault, Settings};
 
-use super::{Edits, halvings};
+use super::Edits;
 use crate::scenario::{Caps, Injection, Scenario, Step, delay_ms, delay_mut};
 
 /// How many things beyond plain attempts a reader has to take in.
@@ -27,7 +27,7 @@ pub(super) fn count(scenario: &Scenario) -> usize {
             + step.faults.iter().map(of_injection).sum::<usize>()
     };
     let table = scenario.table;
-    let settings = [table.stale_ms.is_some(), table.delete_after_ms.is_some(), table.partitions.is_some()];
+    let settings = [table.stale_ms.is_some(), table.delete_after_ms.is_some()];
     scenario.steps.iter().map(of_step).sum::<usize>()
         + settings.into_iter().filter(|&setting| setting).count()
         + scenario.skew_ms.len()
@@ -67,6 +67,9 @@ pub(super) fn strip_all(scenario: &Scenario, edits: &mut Edits) {
         edits.add(|scenario| scenario.table.stale_ms = None);
         edits.add(|scenario| scenario.table.delete_after_ms = None);
     }
+    if let Some(last) = scenario.steps.last().map(|step| step.client).filter(|&client| client > 0) {
+        edits.add(move |scenario| swap_clients(scenario, last));
+    }
     let Some(last) = scenario.steps.iter().rev().find_map(|step| step.policy) else { return };
     on_every_policy(edits, move |caps| *caps = last);
     for &window in Window::ALL {
@@ -76,7 +79,17 @@ pub(super) fn strip_all(scenario: &Scenario, edits: &mut Edits) {
     }
 }
 
-fn drop_window(step: &mut Step, window: Window) {
+/// Makes `client` the first, and the first `client`, each keeping its clock.
+fn swap_clients(scenario: &mut Scenario, client: u8) {
+    for step in scenario.steps.iter_mut().filter(|step| step.client == 0 || step.client == client) {
+        step.client = client - step.client;
+    }
+    if usize::from(client) < scenario.skew_ms.len() {
+        scenario.skew_ms.swap(0, client.into());
+    }
+}
+
+pub(super) fn drop_window(step: &mut Step, window: Window) {
     let Some(position) = step.caps().enforced().position(|(capped, _)| capped == window) else { return };
     step.policy.iter_mut().for_each(|caps| caps.set(window, None));
     let skips = step.faults.iter_mut().map(|injection| &mut injection.skip);
@@ -134,35 +147,33 @@ pub(super) fn lower_numbers(scenario: &Scenario, edits: &mut Edits) {
         }
     }
     for (client, &skew) in scenario.skew_ms.iter().enumerate() {
-        for less in halvings(skew.unsigned_abs()) {
-            edits.add(move |scenario| scenario.skew_ms[client] -= skew.signum() * less as i64);
-        }
+        edits.search(skew.unsigned_abs(), move |scenario, less| {
+            scenario.skew_ms[client] -= skew.signum() * less as i64
+        });
     }
     for (index, step) in scenario.steps.iter().enumerate() {
-        halvings(step.cost - 1).for_each(|less| edits.on_step(index, move |step| step.cost -= less));
-        halvings(step.client.into())
-            .for_each(|less| edits.on_step(index, move |step| step.client -= less as u8));
+        edits.search_step(index, step.cost - 1, |step, less| step.cost -= less);
+        for lower in 1..step.client {
+            edits.on_step(index, move |step| step.client = lower);
+        }
         if step.flood.is_some_and(|flood| flood.from > 0) {
             edits.on_step(index, |step| step.flood.iter_mut().for_each(|flood| flood.from = 0));
         }
         for (window, cap) in step.caps().enforced() {
-            for less in halvings(cap - 1) {
-                edits.on_step(index, move |step| {
-                    step.policy.iter_mut().for_each(|caps| caps.set(window, Some((cap - less) as u32)))
-                });
-            }
+            edits.search_step(index, cap - 1, move |step, less| {
+                step.policy.iter_mut().for_each(|caps| caps.set(window, Some((cap - less) as u32)))
+            });
         }
         for (nth, &choice) in step.schedule.iter().enumerate() {
             (0..choice.min(3)).for_each(|lower| edits.on_step(index, move |step| step.schedule[nth] = lower));
         }
         for (nth, injection) in step.faults.iter().enumerate() {
-            halvings(injection.skip.into())
-                .for_each(|less| edits.on_step(index, move |step| step.faults[nth].skip -= less as u32));
-            for less in halvings(delay_ms(&injection.fault)) {
-                edits.on_step(index, move |step| {
-                    delay_mut(&mut step.faults[nth].fault).into_iter().for_each(|ms| *ms -= less)
-                });
-            }
+            edits.search_step(index, injection.skip.into(), move |step, less| {
+                step.faults[nth].skip -= less as u32
+            });
+            edits.search_step(index, delay_ms(&injection.fault), move |step, less| {
+                delay_mut(&mut step.faults[nth].fault).into_iter().for_each(|ms| *ms -= less)
+            });
         }
     }
 }

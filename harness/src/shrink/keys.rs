@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Edits, halvings};
+use super::{Edits, STEPS_AT_A_GLANCE};
 use crate::scenario::Scenario;
 
 /// Single letters are simplest, in order. After them, shorter is simpler.
@@ -13,53 +13,65 @@ pub(super) fn rank(key: &str) -> u64 {
     }
 }
 
-fn rename(edits: &mut Edits, renamed: impl Fn(&str) -> Option<String> + Send + 'static) {
-    edits.add(move |scenario| {
-        for key in scenario.steps.iter_mut().filter_map(|step| step.key.as_mut()) {
-            if let Some(new) = renamed(key) {
-                *key = new.into();
-            }
+fn rename(scenario: &mut Scenario, renamed: impl Fn(&str) -> Option<String>) {
+    for key in scenario.steps.iter_mut().filter_map(|step| step.key.as_mut()) {
+        if let Some(new) = renamed(key) {
+            *key = new.into();
         }
-    });
+    }
 }
 
 /// `key` without `count` characters from `start` on.
-fn without(key: &str, start: usize, count: usize) -> String {
-    key.chars().take(start).chain(key.chars().skip(start + count)).collect()
+fn without(key: &str, start: u64, count: u64) -> String {
+    key.chars().take(start as usize).chain(key.chars().skip((start + count) as usize)).collect()
+}
+
+fn length(key: &str) -> u64 {
+    key.chars().count() as u64
 }
 
 pub(super) fn simplify(scenario: &Scenario, edits: &mut Edits) {
     let mut keys: Vec<Arc<str>> = Vec::new();
     for key in scenario.steps.iter().filter_map(|step| step.key.as_ref()) {
-        if !keys.contains(key) {
+        if keys.len() < 2 * STEPS_AT_A_GLANCE && !keys.contains(key) {
             keys.push(Arc::clone(key));
         }
     }
+    let lettered = keys.clone();
+    edits.add(move |scenario| {
+        rename(scenario, |old| {
+            lettered.iter().zip('a'..).find(|(key, _)| ***key == *old).map(|(_, letter)| letter.into())
+        });
+    });
     for (nth, key) in keys.iter().enumerate() {
         for letter in
             ('a'..='z').take(nth + 1).take_while(|letter| rank(letter.encode_utf8(&mut [0; 4])) < rank(key))
         {
             let key = Arc::clone(key);
-            rename(edits, move |old| (*old == *key).then(|| letter.into()));
+            edits.add(move |scenario| rename(scenario, |old| (*old == *key).then(|| letter.into())));
         }
     }
 
-    // Keys that are confused must stay alike, so they lose the same characters.
-    let long: Vec<Vec<char>> =
-        keys.iter().filter(|key| key.len() > 1).map(|key| key.chars().collect()).collect();
-    let shortest = long.iter().map(Vec::len).min().unwrap_or(0);
-    for count in halvings(shortest as u64).map(|count| count as usize) {
-        for start in [0, shortest - count, (shortest - count) / 2] {
-            rename(edits, move |old| (old.len() > 1).then(|| without(old, start, count)));
-        }
+    // Keys that are confused must stay alike, so they lose the same characters: first, last or middle.
+    let shortest = keys.iter().map(|key| length(key)).filter(|&length| length > 1).min().unwrap_or(0);
+    let cuts: [fn(&str, u64, u64) -> String; 5] = [
+        |key, count, _| without(key, 0, count),
+        |key, count, _| without(key, length(key) - count, count),
+        |key, count, shortest| without(key, shortest - count, count),
+        |key, count, _| without(key, 1, count),
+        |key, count, _| without(key, length(key).saturating_sub(count + 1), count),
+    ];
+    for cut in cuts {
+        edits.search(shortest, move |scenario, count| {
+            rename(scenario, |old| (length(old) >= shortest).then(|| cut(old, count, shortest)));
+        });
     }
-    for key in keys.iter().filter(|key| key.len() > 1 && keys.len() <= 8) {
-        let length = key.chars().count();
-        for count in halvings(length as u64 - 1).map(|count| count as usize) {
-            for start in [0, length - count] {
-                let key = Arc::clone(key);
-                rename(edits, move |old| (*old == *key).then(|| without(old, start, count)));
-            }
+    for key in keys.iter().filter(|key| length(key) > 1) {
+        for &cut in &cuts[..2] {
+            let key = Arc::clone(key);
+            edits.search(length(&key) - 1, move |scenario, count| {
+                rename(scenario, |old| (*old == *key).then(|| cut(old, count, 0)));
+            });
         }
     }
 }

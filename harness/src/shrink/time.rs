@@ -1,8 +1,9 @@
 //! Edits that make the window rounder and times earlier.
 
-use super::{Edits, halvings};
+use super::Edits;
 use crate::scenario::Scenario;
 
+const DAY_MS: u64 = 86_400_000;
 const FAMILIAR_WINDOWS: &[u64] = &[60_000, 1_000, 3_600_000, 86_400_000, 2_592_000_000, 1_500, 100, 1];
 
 pub(super) fn window_rank(window_ms: u64) -> u64 {
@@ -29,7 +30,11 @@ fn rescale(scenario: &mut Scenario, new_ms: u64, origin: u64, new_origin: u64) {
 pub(super) fn simplify_window(scenario: &Scenario, edits: &mut Edits) {
     let (window_ms, earliest) =
         (scenario.window_ms, scenario.steps.iter().map(|step| step.at).min().unwrap_or(0));
-    let others = FAMILIAR_WINDOWS.iter().copied().chain([window_ms / 2, window_ms - window_ms % 1_000]);
+    let others = FAMILIAR_WINDOWS.iter().copied().chain([
+        window_ms / 2,
+        window_ms - window_ms % 1_000,
+        window_ms - window_ms % DAY_MS,
+    ]);
     for new_ms in others.filter(|&new_ms| new_ms > 0 && window_rank(new_ms) < window_rank(window_ms)) {
         // From the grid, from the first hit, and leaving the times alone.
         edits.add(move |scenario| rescale(scenario, new_ms, earliest - earliest % window_ms, 0));
@@ -58,24 +63,31 @@ pub(super) fn close_gaps(scenario: &Scenario, edits: &mut Edits) {
         }
         let earliest_after = scenario.steps[index..].iter().map(|step| step.at).min().unwrap_or(0);
         let (gap, room) = (step.at - before, (step.at - before).min(earliest_after));
-        let mut shift_rest = |by: u64| {
-            edits.add(move |scenario| scenario.steps[index..].iter_mut().for_each(|step| step.at -= by))
+        let shift_rest = move |scenario: &mut Scenario, by: u64| {
+            scenario.steps[index..].iter_mut().for_each(|step| step.at -= by);
         };
-        [room].into_iter().filter(|&by| by > 0).for_each(&mut shift_rest);
-        for &length in &lengths {
-            halvings(room / length).for_each(|windows| shift_rest(windows * length));
-            [step.at % length].into_iter().filter(|&by| 0 < by && by <= room).for_each(&mut shift_rest);
+        let mut shift_once = |by: u64| {
+            edits.search(u64::from(0 < by && by <= room), move |scenario, _| shift_rest(scenario, by))
+        };
+        // Whole windows and whole days keep each call's place in them.
+        shift_once(room);
+        lengths.iter().chain([&DAY_MS]).for_each(|length| shift_once(room - room % length));
+        lengths.iter().for_each(|length| shift_once(step.at % length));
+        // A gap that must be a multiple of something unknown can only lose factors.
+        for factor in
+            [2, 3, 5, 7, 11, 13].into_iter().filter(|factor| gap % factor == 0 && gap / factor > lengths[0])
+        {
+            shift_once(gap - gap / factor);
         }
+        for &length in &lengths {
+            edits.search(room / length, move |scenario, windows| shift_rest(scenario, windows * length));
+        }
+        edits.search(room, shift_rest);
         // Steps at one instant move together, since overlapping ones must.
         let together = index + scenario.steps[index..].iter().take_while(|later| later.at == step.at).count();
-        if together < scenario.steps.len() {
-            halvings(room / 2).for_each(&mut shift_rest);
-        }
-        for by in [gap, gap.saturating_sub(1)].into_iter().filter(|&by| by > 0).chain(halvings(gap / 2)) {
-            edits.add(move |scenario| {
-                scenario.steps[index..together].iter_mut().for_each(|step| step.at -= by)
-            });
-        }
-        halvings(step.every_ms).for_each(|less| edits.on_step(index, move |step| step.every_ms -= less));
+        edits.search(if together < scenario.steps.len() { gap } else { 0 }, move |scenario, by| {
+            scenario.steps[index..together].iter_mut().for_each(|step| step.at -= by)
+        });
+        edits.search_step(index, step.every_ms, |step, less| step.every_ms -= less);
     }
 }

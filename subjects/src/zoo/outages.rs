@@ -28,8 +28,13 @@ pub(super) const ALL: &[BuiltIn] = &[
         .by(|name| store(name, Some(Flaw::TtlOfADay))),
     broken("zoo:resends-lost-write", AtMostOnce, 1, "a write is sent again after its reply was lost")
         .by(|name| store(name, Some(Flaw::Resends))),
-    broken("zoo:timeout-means-not-applied", Agreement, 2, "a time-out is reported as having counted nothing")
-        .by(|name| store(name, Some(Flaw::DeniesTimeout))),
+    broken(
+        "zoo:timeout-means-not-applied",
+        AtMostOnce,
+        2,
+        "a time-out is reported as having counted nothing",
+    )
+    .by(|name| store(name, Some(Flaw::DeniesTimeout))),
     broken(
         "zoo:outage-charged-later",
         Agreement,

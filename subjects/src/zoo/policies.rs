@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use ratetwin::Rule::{Agreement, NoFalseRefusal, NoOverAdmission};
-use ratetwin::{Call, Subject, Window};
+use ratetwin::{Call, Reply, Subject, Window};
 use ratetwin_limiter::{Decision, Refusal};
 
 use super::time::month_number;
@@ -76,7 +76,13 @@ enum Flaw {
 type Name = (String, u64, Option<Window>, u64);
 
 fn limiter(name: &str, flaw: Option<Flaw>) -> Subject {
-    Subject::new(name, |_| HashMap::new()).check(move |counts, call| check(counts, call, flaw)).into()
+    Subject::new(name, |_| HashMap::new())
+        .check(move |counts, call| {
+            let decision = check(counts, call, flaw);
+            // Naming the window would show that flaw in two ways, under two rules.
+            if flaw == Some(Flaw::RollsBack) { Reply::from(decision.is_allowed()) } else { decision.into() }
+        })
+        .into()
 }
 
 fn counter_name(call: Call<'_>, window: Window, cap: u64, flaw: Option<Flaw>) -> Name {

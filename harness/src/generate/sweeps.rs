@@ -1,0 +1,101 @@
+//! Motifs that go through a list of instants, silences or faults, leaving none to chance.
+
+use std::sync::Arc;
+
+use ratetwin_mock::{Access, Fault};
+
+use super::dice::Dice;
+use super::draft::Draft;
+use super::faults::{self, Room};
+use super::time::{LANDMARKS, PERIODS, RINGS};
+use crate::Anchor;
+use crate::scenario::{Injection, Step};
+use crate::traits::{Backend, Driver};
+
+/// Past the time in which a subject must recover from a fault.
+const CALM_MS: u64 = 5_001;
+
+/// As many neighbours in the list as there is room for.
+fn stretch<'a>(dice: &mut Dice<'_>, list: &'a [u64], room: u32) -> &'a [u64] {
+    let length = list.len().min(room.max(1) as usize);
+    &list[dice.below(list.len() - length + 1)..][..length]
+}
+
+impl Draft<'_> {
+    pub(super) fn landmarks(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        self.set_limit(1);
+        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
+        let lead_ms = dice.pick(&[1, window_ms / 2, 1, window_ms]);
+        if !self.traits.profile.real_clock {
+            self.now = 0;
+        }
+        for &landmark in stretch(dice, LANDMARKS, calls / 3) {
+            for at in [landmark.saturating_sub(lead_ms), landmark, landmark + window_ms + 1] {
+                self.attempt_at(&key, at);
+            }
+        }
+    }
+
+    pub(super) fn gaps(&mut self, dice: &mut Dice<'_>, calls: u32) {
+        self.set_limit(1);
+        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
+        let rings = RINGS.iter().map(|slots| slots.saturating_mul(window_ms));
+        let mut gaps: Vec<u64> = PERIODS.iter().copied().chain(rings).collect();
+        gaps.sort_unstable();
+        let overshoot = dice.pick(&[0, 0, 1]);
+        self.push(self.attempt(&key));
+        for gap in stretch(dice, &gaps, calls) {
+            self.attempt_at(&key, self.now.saturating_add(*gap).saturating_add(overshoot));
+        }
+    }
+
+    /// Each fault meets a key of its own, once new and once counted. Rounds alternate between a call's
+    /// first request and its second.
+    pub(super) fn gauntlet(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
+        if self.traits.backend.is_none() {
+            return;
+        }
+        // With this limit a verdict shows a count that is one too high.
+        self.set_limit(4);
+        let (skip, ms) = ((round % 2) as u32, dice.pick(&[1, 100, 1_500]).min(self.traits.late_ms()));
+        let plain = self.attempt(&"".into());
+        let faulted = faults::one_of_each(self.traits, ms).map(|fault| Step {
+            faults: vec![Injection::once(Some(Access::Write), skip, fault)],
+            ..plain.clone()
+        });
+        let cancelled = (self.traits.driver == Driver::Futures)
+            .then(|| Step { cancel_after: Some(skip + 1), ..plain.clone() });
+        let room = self.traits.largest_case.map_or(usize::MAX, |_| calls as usize / 4);
+
+        let mut keys = Vec::new();
+        for (step, letter) in faulted.chain(cancelled).zip('a'..).take(room) {
+            let key = Arc::<str>::from(letter.to_string());
+            for times in [1, 2] {
+                self.push(Step { key: Some(Arc::clone(&key)), ..step.clone() });
+                self.push(Step { times, ..self.attempt(&key) });
+            }
+            keys.push(key);
+        }
+        let later =
+            self.now + dice.pick(&[self.shortest_window_ms(), 0]) + CALM_MS + keys.len() as u64 * 2 * ms;
+        keys.iter().for_each(|key| self.attempt_at(key, later));
+    }
+
+    /// A request that sets out just before its key's window ends, and arrives after.
+    pub(super) fn add_straddle(&mut self, dice: &mut Dice<'_>) {
+        self.set_limit(1);
+        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
+        let into_window = if self.traits.profile.anchor == Anchor::Epoch { self.now % window_ms } else { 0 };
+        let end = self.now - into_window + window_ms;
+        if end > self.horizon() {
+            return;
+        }
+        if self.traits.backend == Some(Backend::DynamoDb) {
+            (self.scenario.table.delete_after_ms, self.scenario.table.partitions) = (Some(0), None);
+        }
+        let ms = faults::delay(dice, Room { late_ms: self.traits.late_ms(), to_boundary_ms: 2 });
+        let slow = Injection::once(None, dice.pick(&[0, 0, 1]), Fault::SlowRequest { ms });
+        self.push(self.attempt(&key));
+        self.push(Step { at: end - 1, faults: vec![slow], ..self.attempt(&key) });
+    }
+}
