@@ -42,7 +42,7 @@ pub(super) async fn greet(command: &[OsString], patience: &Patience) -> Result<(
     Err(with_log(cause, &log))
 }
 
-fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
+pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
     let greeting: Map<String, Value> = serde_json::from_slice(line).map_err(|_| not_json("hello", line))?;
     let field = |name: &str| greeting.get(name).filter(|value| !value.is_null());
     if let Some(error) = field("error") {

@@ -8,7 +8,7 @@ use super::investigate::{Conclusion, Investigation};
 use super::search::{Ending, Finding, Search, Tally};
 use super::source::Source;
 use super::world::World;
-use super::{Campaign, Progress, Saved, hints};
+use super::{Campaign, Progress, Saved, costs, hints};
 use crate::generate::Generator;
 use crate::report::{Failure, Mode, Skip, SubjectReport};
 use crate::rule::Rules;
@@ -83,14 +83,22 @@ impl Conduct<'_> {
             let default_cases = self.traits.cases().div_ceil(if campaign.focus.is_some() { 4 } else { 1 });
             let cases =
                 campaign.cases.unwrap_or(if campaign.time.is_some() { u64::MAX } else { default_cases });
-            Source::Generated {
-                generator: Generator::new(self.traits.clone(), campaign.focus),
-                seed,
-                shard,
-                cases,
-            }
+            Source::Generated { generator: self.generator(), seed, shard, cases }
         };
         self.search(source, &[]);
+    }
+
+    fn generator(&mut self) -> Generator {
+        let mut traits = self.traits.clone();
+        if traits.can(Ability::Cost)
+            && let Some(most) = costs::affordable(&self.crew, &traits)
+        {
+            traits.profile.cost_max = most;
+            self.report
+                .skipped
+                .push(Skip::new(format!("costs over {most}"), "a hit's time grows with its cost"));
+        }
+        Generator::new(traits, self.campaign.focus)
     }
 
     pub(super) fn replay(&mut self, saved: &[Saved]) {
@@ -272,7 +280,7 @@ impl Conduct<'_> {
 
     fn finish(mut self) -> SubjectReport {
         self.crew.dismiss();
-        self.report.skipped = self.skips();
+        self.report.skipped.extend(self.skips());
         let (Tally { cases, calls, reached, digest, undecided, .. }, mut report) = (self.tally, self.report);
         if undecided > 0 {
             report.problems.push(format!("the judge ran out of budget on {}", counted(undecided, "case")));

@@ -1,6 +1,7 @@
 //! A campaign: replay what was saved, search for a failure, shrink it, and report.
 
 mod conduct;
+mod costs;
 mod hints;
 mod investigate;
 mod progress;

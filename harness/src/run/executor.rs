@@ -207,7 +207,8 @@ impl Drop for Executor {
     }
 }
 
-fn ordinary_scenario(traits: &Traits) -> Scenario {
+/// One plain attempt, under settings that any store takes.
+pub(crate) fn ordinary_scenario(traits: &Traits) -> Scenario {
     let mut step = Step::new(traits.attempt(), &"a".into(), PRESENT_MS);
     step.policy = (step.op == Op::Check).then(Caps::default);
     step.policy.iter_mut().for_each(|caps| caps.set(Window::PerMin, Some(5)));

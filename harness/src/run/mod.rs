@@ -19,7 +19,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 
 pub(crate) use direct::directly;
-pub(crate) use executor::{Executor, Halt};
+pub(crate) use executor::{Executor, Halt, ordinary_scenario};
 pub(crate) use pace::Pace;
 pub(crate) use panics::{catch_future, catch_panic};
 pub(crate) use supplied::{Supplied, Supply};

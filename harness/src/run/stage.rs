@@ -30,7 +30,14 @@ impl<'a> Stage<'a> {
         if let Some(control) = control {
             control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
         }
-        Self { job, control, virtual_timers: traits.has_virtual_timers(), adapter: None, pause_after_cut: Duration::ZERO, key_max_bytes: traits.profile.key_max_bytes }
+        Self {
+            job,
+            control,
+            virtual_timers: traits.has_virtual_timers(),
+            adapter: None,
+            pause_after_cut: Duration::ZERO,
+            key_max_bytes: traits.profile.key_max_bytes,
+        }
     }
 
     pub(crate) fn for_adapter(self, pulse: &'a Pulse, pause_after_cut: Duration) -> Self {

@@ -1,6 +1,7 @@
 //! The harness through its public API: on the production subjects, and on stores that misbehave.
 
 mod campaigns;
+mod corpus;
 mod exhaustive;
 mod hints;
 mod kit;
@@ -8,3 +9,4 @@ mod scenario_files;
 mod suites;
 mod support;
 mod verdicts;
+mod zoo;

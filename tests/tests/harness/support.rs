@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::LazyLock;
 
 use ratetwin::{
     Blocking, Call, Campaign, Failure, Scenario, Subject, SubjectBuilder, SubjectReport, Verdict,
@@ -56,4 +57,10 @@ pub(crate) fn has_redis() -> bool {
         let _ = writeln!(std::io::stderr(), "skipped: redis-server is not installed");
     }
     found
+}
+
+/// The built-in subjects that this machine can run.
+pub(crate) fn available() -> impl Iterator<Item = BuiltIn> {
+    static HAS_REDIS: LazyLock<bool> = LazyLock::new(has_redis);
+    BuiltIn::all().filter(|subject| !subject.needs_redis() || *HAS_REDIS)
 }

@@ -1,0 +1,114 @@
+//! Starting, polling and ending calls.
+
+use std::task::Poll;
+
+use super::{Scheduler, Waiting};
+use crate::reply::Outcome;
+use crate::run::catch_panic;
+use crate::run::lane::{Lane, Work};
+use crate::scenario::KeyId;
+
+/// A call that retries for ever without sleeping would never reach any time-out.
+const MAX_REQUESTS_A_CALL: u32 = 5_000;
+
+impl Scheduler<'_> {
+    fn open_record(&mut self, step: usize, key: KeyId, tick: u32) -> (usize, u64) {
+        let mut record = self.timeline.record(step, key, tick..u32::MAX);
+        let applied = self.applied_count();
+        record.applied = applied..applied;
+        let now = record.now;
+        let records = &mut self.job.watch.journal().history.records;
+        records.push(record);
+        (records.len() - 1, now)
+    }
+
+    pub(super) fn start_call(&mut self, step: usize, key: KeyId, upcoming: Vec<KeyId>) {
+        self.enqueue_call(step, key, upcoming);
+        if self.stage.control.is_none() {
+            self.poll_lane(self.lanes.len() - 1);
+        }
+    }
+
+    pub(super) fn start_burst(&mut self, hits: &[(usize, KeyId)]) {
+        let mut steps: Vec<usize> = hits.iter().map(|&(step, _)| step).collect();
+        steps.sort_unstable();
+        steps.dedup();
+        let mut calls = Vec::new();
+        for &(step, key) in hits {
+            let tick = self.timeline.tick(1);
+            calls.push(self.job.call(step, key, self.open_record(step, key, tick).1));
+        }
+        let records = self.group_start..self.group_start + calls.len();
+        self.stimulated = records.start;
+        self.lanes.push(Lane::new(steps, records, Work::Burst(self.clients.burst(calls)), &self.waker));
+    }
+
+    pub(super) fn poll_lane(&mut self, index: usize) {
+        self.job.watch.beat();
+        let polled = self.lanes[index].poll();
+        self.collect_arrivals(Some(index));
+        let progress = self.lanes[index].progress;
+        match polled {
+            Poll::Ready(outcomes) => self.end_call(index, outcomes),
+            Poll::Pending if progress.reads + progress.writes > MAX_REQUESTS_A_CALL => {
+                self.cut_short(index, Outcome::Hung)
+            }
+            Poll::Pending if self.is_due_to_cancel(index) => self.cut_short(index, Outcome::Cancelled),
+            // With no backend the calls themselves take turns, so this one joins the back of the queue.
+            Poll::Pending if self.stage.control.is_none() => self.lanes[index..].rotate_left(1),
+            Poll::Pending => {}
+        }
+    }
+
+    pub(super) fn is_due_to_cancel(&self, index: usize) -> bool {
+        let lane = &self.lanes[index];
+        self.job.scenario.steps[lane.steps[0]]
+            .cancel_after
+            .is_some_and(|after| lane.progress.admitted >= after)
+    }
+
+    /// Drops a call, and loses those of its requests that have not reached the backend.
+    pub(super) fn cut_short(&mut self, index: usize, outcome: Outcome) {
+        let owner = self.lanes[index].records.start;
+        let lost: Vec<Waiting> = self.waiting.extract_if(.., |waiting| waiting.owner == owner).collect();
+        self.end_call(index, vec![outcome]);
+        if let Some(control) = self.stage.control {
+            lost.iter().for_each(|waiting| control.discard(waiting.id));
+        }
+    }
+
+    pub(super) fn end_call(&mut self, index: usize, outcomes: Vec<Outcome>) {
+        let mut lane = self.lanes.remove(index);
+        let (step, records, mut upcoming) =
+            (lane.steps[0], lane.records.clone(), std::mem::take(&mut lane.upcoming));
+        let dropped = catch_panic(|| drop(lane));
+        let outcomes = dropped.map_or_else(|panic| vec![Outcome::Crashed(panic)], |()| outcomes);
+        let (applied, ended_ms) = (self.applied_count(), self.timeline.moment().elapsed_ms);
+        let filler = (outcomes.len() < records.len()).then(|| outcomes.last().cloned()).flatten();
+        let outcomes = outcomes.into_iter().chain(filler.into_iter().cycle());
+        for (record, outcome) in self.job.watch.journal().history.records[records].iter_mut().zip(outcomes) {
+            self.over |= matches!(outcome, Outcome::Crashed(_))
+                || (outcome == Outcome::Hung && self.stage.adapter.is_some());
+            (record.ticks.end, record.applied.end) = (self.timeline.tick(1), applied);
+            (record.ended_ms, record.outcome) = (ended_ms, outcome);
+        }
+        if let Some(key) = upcoming.pop().filter(|_| !self.over) {
+            self.enqueue_call(step, key, upcoming);
+        }
+    }
+
+    /// Leaves the first poll to the scheduler's loop, or calls that never wait would recurse.
+    fn enqueue_call(&mut self, step: usize, key: KeyId, upcoming: Vec<KeyId>) {
+        let tick = self.timeline.tick(1);
+        let (record, now) = self.open_record(step, key, tick);
+        let work = Work::Call(self.clients.call(self.job.call(step, key, now)));
+        let mut lane = Lane::new(vec![step], record..record + 1, work, &self.waker);
+        lane.upcoming = upcoming;
+        self.lanes.push(lane);
+        self.stimulated = record;
+    }
+
+    fn applied_count(&self) -> u32 {
+        self.stage.control.map_or(0, |control| control.applied_count() as u32)
+    }
+}

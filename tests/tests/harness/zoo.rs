@@ -1,0 +1,66 @@
+//! The zoo with a few seeds: every planted fault is caught and shrunk as pinned, and no correct store is blamed.
+
+use ratetwin::{Campaign, Rule};
+use ratetwin_subjects::{BuiltIn, Kind};
+
+use crate::support::{available, only_failure};
+
+/// `docs/zoo.md` has the command that runs twenty.
+const SEEDS: [u64; 2] = [1, 2];
+/// Past the first of each motif but the largest.
+const CASES_ON_A_CORRECT_STORE: u64 = 128;
+
+fn assert_caught_as_pinned(seed: u64) {
+    for subject in available() {
+        let Kind::Broken { rule, calls } = subject.kind() else { continue };
+        let report = Campaign::new().seed(seed).hints(false).check(subject.subject());
+        let failure = only_failure(&report);
+        assert_eq!((failure.rule(), failure.calls(), failure.is_flaky()), (rule, calls, false), "{report}");
+    }
+}
+
+#[test]
+fn every_broken_store_is_caught_as_pinned() {
+    assert_caught_as_pinned(SEEDS[0]);
+}
+
+#[test]
+fn every_broken_store_is_caught_as_pinned_with_another_seed() {
+    assert_caught_as_pinned(SEEDS[1]);
+}
+
+#[test]
+fn no_correct_store_is_blamed() {
+    for subject in available().filter(|subject| subject.kind() == Kind::Correct) {
+        for seed in SEEDS {
+            Campaign::new()
+                .seed(seed)
+                .cases(CASES_ON_A_CORRECT_STORE)
+                .check(subject.subject())
+                .assert_passed();
+        }
+    }
+}
+
+#[test]
+fn every_rule_has_a_store_that_breaks_it() {
+    for &wanted in Rule::ALL {
+        let breaks_it =
+            |subject: BuiltIn| matches!(subject.kind(), Kind::Broken { rule, .. } if rule == wanted);
+        assert!(BuiltIn::all().any(breaks_it), "nothing breaks {wanted}");
+    }
+}
+
+#[test]
+fn the_manual_has_a_row_for_each_store() {
+    let page = include_str!("../../../docs/zoo.md");
+    for subject in BuiltIn::all() {
+        let start = format!("| `{}` | {} | ", subject.name(), subject.about().replace('|', "\\|"));
+        let row = match subject.kind() {
+            Kind::Broken { rule, calls } => format!("{start}{rule} | {calls} |"),
+            Kind::Correct => start,
+            _ => continue,
+        };
+        assert!(page.contains(&row), "docs/zoo.md lacks {row}");
+    }
+}
