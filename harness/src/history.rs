@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ratetwin_mock::{Access, Exchange};
 
+use crate::number::Number;
 use crate::reply::Outcome;
 use crate::scenario::{KeyId, Keys, Scenario};
 
@@ -92,7 +93,7 @@ impl Run {
 
     /// A fingerprint of the calls, their answers and their requests, the same in every process.
     pub(crate) fn digest(&self) -> u64 {
-        let bits = |number: Option<f64>| number.map_or(1, f64::to_bits);
+        let bits = |number: Option<Number>| number.map_or(1, |number| number.get().to_bits());
         let calls = self.history.records.iter().map(|record| {
             let said = match &record.outcome {
                 Outcome::Answered(answer) => {

@@ -18,6 +18,7 @@ mod generate;
 mod history;
 mod judge;
 mod kit;
+mod number;
 mod profile;
 mod reach;
 mod reply;

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use ratetwin_limiter::{Allowance, Decision, Tally, Window};
 
+use crate::number::Number;
+
 /// What a subject said: whichever of these it knows. Any number is an answer, right or wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Answer {
     /// The count, or for `size` the size. Not a number where an adapter said `null`.
-    pub(crate) count: Option<f64>,
+    pub(crate) count: Option<Number>,
     pub(crate) allowed: Option<bool>,
-    pub(crate) remaining: Option<f64>,
-    pub(crate) reset_at: Option<f64>,
+    pub(crate) remaining: Option<Number>,
+    pub(crate) reset_at: Option<Number>,
     pub(crate) refusal: Option<Named>,
 }
 
@@ -22,8 +24,8 @@ pub(crate) struct Answer {
 pub(crate) struct Named {
     /// `None` for a name that is no window's.
     pub(crate) window: Option<Window>,
-    pub(crate) limit: Option<f64>,
-    pub(crate) retry_after_ms: Option<f64>,
+    pub(crate) limit: Option<Number>,
+    pub(crate) retry_after_ms: Option<Number>,
 }
 
 /// How a call ended.
@@ -126,7 +128,7 @@ impl Reply {
     /// The key's count in its window, or for `size` the entries held.
     #[inline]
     pub fn count(self, count: impl Numeric) -> Self {
-        self.with(|answer| answer.count = Some(count.to_f64()))
+        self.with(|answer| answer.count = Some(count.to_f64().into()))
     }
 
     /// Whether the attempt may go ahead.
@@ -138,13 +140,13 @@ impl Reply {
     /// The limit less the count, and never below 0.
     #[inline]
     pub fn remaining(self, remaining: impl Numeric) -> Self {
-        self.with(|answer| answer.remaining = Some(remaining.to_f64()))
+        self.with(|answer| answer.remaining = Some(remaining.to_f64().into()))
     }
 
     /// When the window ends, in milliseconds since the Unix epoch.
     #[inline]
     pub fn reset_at(self, reset_at: impl Numeric) -> Self {
-        self.with(|answer| answer.reset_at = Some(reset_at.to_f64()))
+        self.with(|answer| answer.reset_at = Some(reset_at.to_f64().into()))
     }
 
     /// A limiter's refusal by `window`, whose cap is `limit`.
@@ -153,8 +155,8 @@ impl Reply {
     }
 
     fn naming(self, window: Window, limit: f64, wait: Option<Duration>) -> Self {
-        let retry_after_ms = wait.map(|wait| wait.as_millis().to_f64());
-        let named = Named { window: Some(window), limit: Some(limit), retry_after_ms };
+        let retry_after_ms = wait.map(|wait| wait.as_millis().to_f64().into());
+        let named = Named { window: Some(window), limit: Some(limit.into()), retry_after_ms };
         self.allowed(false).with(|answer| answer.refusal = Some(named))
     }
 }

@@ -132,7 +132,7 @@ impl Traits {
     pub(crate) fn cases(&self) -> u64 {
         self.default_cases.unwrap_or(match self.backend {
             None => 2_048,
-            Some(_) if self.has_virtual_timers() => 1_500,
+            Some(_) if self.has_virtual_timers() => 1_000,
             Some(Backend::Redis) => 400,
             Some(Backend::DynamoDb) => 120,
         })

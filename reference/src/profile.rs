@@ -1,8 +1,7 @@
 //! Twins for stores that differ from the contract on purpose.
 
-use std::hash::Hash;
-
-use ahash::AHashMap;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash, RandomState};
 
 /// Where windows start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -98,17 +97,24 @@ impl Counting {
 
 /// A twin for any [`Counting`]: for each key, every window that it was ever hit in.
 #[derive(Debug)]
-pub struct ProfileTwin<K> {
+pub struct ProfileTwin<K, S = RandomState> {
     counting: Counting,
     /// By key and by the end of a window on the epoch's grid. A first-hit key has one window at a
     /// time, filed under 0.
-    counters: AHashMap<(K, u64), Counter>,
+    counters: HashMap<(K, u64), Counter, S>,
 }
 
-impl<K: Hash + Eq + Clone> ProfileTwin<K> {
-    /// A twin that has counted nothing, with room for `counters` of them.
-    pub fn with_capacity(counting: Counting, counters: usize) -> Self {
-        Self { counting, counters: AHashMap::with_capacity(counters) }
+impl<K: Hash + Eq> ProfileTwin<K> {
+    /// A twin that has counted nothing.
+    pub fn new(counting: Counting) -> Self {
+        Self::with_capacity_and_hasher(counting, 0, RandomState::new())
+    }
+}
+
+impl<K: Hash + Eq, S: BuildHasher> ProfileTwin<K, S> {
+    /// The same with room for `counters` of them, and a hasher that suits the keys.
+    pub fn with_capacity_and_hasher(counting: Counting, counters: usize, hasher: S) -> Self {
+        Self { counting, counters: HashMap::with_capacity_and_hasher(counters, hasher) }
     }
 
     #[inline]
@@ -171,7 +177,7 @@ mod tests {
         charges: Charges,
         times: [u64; N],
     ) -> [u64; N] {
-        let mut twin = ProfileTwin::with_capacity(Counting::new(10, anchor, boundary, charges), 0);
+        let mut twin = ProfileTwin::new(Counting::new(10, anchor, boundary, charges));
         times.map(|now| twin.hit((), now, 1, 2).0.count)
     }
 
@@ -190,8 +196,7 @@ mod tests {
         use ratetwin_limiter::Store;
 
         let store = crate::TwinStore::new(7).unwrap();
-        let mut twin =
-            ProfileTwin::with_capacity(Counting::new(7, Anchor::Epoch, Boundary::New, Charges::All), 0);
+        let mut twin = ProfileTwin::new(Counting::new(7, Anchor::Epoch, Boundary::New, Charges::All));
         for nth in 0..500 {
             let (key, now) = (["a", "b", ""][nth as usize % 3], nth * nth % 61);
             let (tally, (counter, _)) = (store.hit(key, now).unwrap(), twin.hit(key, now, 1, 1));

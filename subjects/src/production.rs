@@ -111,6 +111,7 @@ fn dynamodb_store(name: &str) -> Subject {
     .clients()
     .on_dynamodb()
     .profile(on_backend().key_max_bytes(KEY_MAX_BYTES).deadline_ms(2_000))
+    .default_cases(700)
     .into()
 }
 

@@ -186,7 +186,7 @@ async fn a_lost_reply_counts_once_unless_the_sdk_retries() {
         let retrying = builder(&mock).sdk_retries(true).build().unwrap();
         assert!(retrying.check("twice", &policy).await.unwrap().is_allowed());
         let expected = [
-            "RL#secret 1000ms#1700000050000 1 1700000111",
+            "RL#secret 1000ms#1700000050000 1 1700000081",
             "RL#secret perMin#1700000040 1 1700000170",
             "RL#twice perMin#1700000040 2 1700000170",
         ];

@@ -69,6 +69,7 @@ fn a_limiter_that_declares_flood_aware_is_held_to_it() {
     let profile = r#"{"flood_aware":true}"#;
     check("--cases 60", &script("on_dynamodb", &["flood-aware", profile])).passes();
     check("--cases 400", &script("on_dynamodb", &["policy", profile])).breaks("flood refused");
+    check("--cases 400", &script("on_dynamodb", &["forgetful", profile])).breaks("quiet when remembered");
 }
 
 #[test]

@@ -138,8 +138,11 @@ impl<'a> Fields<'a> {
     fn answer(&self, op: Option<Op>) -> Result<Answer, String> {
         let number = |name: &str, raw: Option<&RawValue>| match raw.map(RawValue::get) {
             None => Ok(None),
-            Some("null") => Ok(Some(f64::NAN)),
-            Some(text) => text.parse().map(Some).map_err(|_| format!("`{name}` must be a number")),
+            Some("null") => Ok(Some(f64::NAN.into())),
+            Some(text) => text
+                .parse()
+                .map(|number: f64| Some(number.into()))
+                .map_err(|_| format!("`{name}` must be a number")),
         };
         let allowed = || {
             self.allowed

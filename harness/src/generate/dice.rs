@@ -4,6 +4,12 @@ use arbitrary::Unstructured;
 
 pub(super) struct Dice<'a>(Unstructured<'a>);
 
+#[cfg(test)]
+thread_local! {
+    /// How many choices were made after their bytes had run out.
+    pub(super) static STARVED: std::cell::Cell<u32> = const { std::cell::Cell::new(0) };
+}
+
 impl<'a> Dice<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
         Self(Unstructured::new(bytes))
@@ -21,6 +27,8 @@ impl<'a> Dice<'a> {
 
     #[inline]
     pub(super) fn byte(&mut self) -> u8 {
+        #[cfg(test)]
+        STARVED.set(STARVED.get() + u32::from(self.0.is_empty()));
         self.0.bytes(1).map_or(0, |bytes| bytes[0])
     }
 
@@ -44,6 +52,8 @@ impl<'a> Dice<'a> {
     /// A number from 0 to `most`.
     #[inline]
     pub(super) fn up_to(&mut self, most: u64) -> u64 {
+        #[cfg(test)]
+        STARVED.set(STARVED.get() + u32::from(self.0.len() < 4));
         let fraction = self.0.arbitrary::<u32>().unwrap_or(0);
         ((u128::from(fraction) * (u128::from(most) + 1)) >> 32) as u64
     }

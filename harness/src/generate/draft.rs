@@ -13,7 +13,9 @@ use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
 use crate::traits::{Driver, Traits};
 use crate::{Anchor, Focus};
 
-pub(super) const STEP_BYTES: usize = 40;
+/// The bytes for one step, which on a backend also choose its faults.
+pub(super) const STEP_BYTES: usize = 28;
+pub(super) const STEP_BYTES_ON_A_BACKEND: usize = 56;
 const MOST_OVERLAPPING: usize = 16;
 
 pub(super) struct Draft<'a> {
@@ -105,7 +107,7 @@ impl<'a> Draft<'a> {
 
     pub(super) fn add_step(&mut self, dice: &mut Dice<'_>) {
         let (what, when) = (&mut dice.split(8), &mut dice.split(10));
-        let (how, trouble) = (&mut dice.split(8), &mut dice.split(STEP_BYTES));
+        let (how, trouble) = (&mut dice.split(8), &mut dice.split(STEP_BYTES_ON_A_BACKEND));
         let mix = &self.mix;
         let (stays, key) = (what.chance(mix.same_key_chance), what.below(mix.keys.len()));
         self.key = if stays { self.key } else { key };
@@ -230,7 +232,7 @@ impl<'a> Draft<'a> {
         if let Some((injection, steps_left)) = self.outage.take() {
             step.faults.push(injection.clone());
             self.outage = (steps_left > 1).then_some((injection, steps_left - 1));
-        } else if dice.chance(self.mix.fault_chance) {
+        } else if self.mix.fault_chance > 0 && dice.chance(self.mix.fault_chance) {
             if dice.chance(12) {
                 self.outage = Some((faults::outage(dice, self.traits), 1 + dice.below(5)));
                 return;

@@ -11,13 +11,18 @@ use crate::Ability;
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
 use crate::traits::Traits;
 
-const SETTINGS_BYTES: usize = 32;
+const SETTINGS_BYTES: usize = 36;
 const WEIGHTS_BYTES: usize = 32;
 const POLICY_BYTES: usize = 10;
 const PAIR_BYTES: usize = 8;
 const POLICIES: usize = 3;
 const PAIRS: usize = 3;
 pub(super) const BYTES: usize = SETTINGS_BYTES + WEIGHTS_BYTES + POLICIES * POLICY_BYTES + PAIRS * PAIR_BYTES;
+
+thread_local! {
+    /// Each thread has its own, or every step would touch a count of references that they share.
+    static PLAIN_KEYS: [Arc<str>; PAIRS] = ["a", "b", "c"].map(Arc::from);
+}
 
 /// Chances are in 256.
 pub(super) struct Mix {
@@ -69,12 +74,7 @@ fn policy(dice: &mut Dice<'_>) -> Caps {
 
 impl Mix {
     /// The mix, and a scenario with its settings and no steps yet.
-    pub(super) fn roll(
-        dice: &mut Dice<'_>,
-        traits: &Traits,
-        focus: Option<Focus>,
-        plain_keys: &[Arc<str>],
-    ) -> (Self, Scenario) {
+    pub(super) fn roll(dice: &mut Dice<'_>, traits: &Traits, focus: Option<Focus>) -> (Self, Scenario) {
         let (settings, weights) = (&mut dice.split(SETTINGS_BYTES), &mut dice.split(WEIGHTS_BYTES));
         let (profile, has_policy) = (&traits.profile, traits.can(Ability::Policy));
         let window_ms =
@@ -125,7 +125,7 @@ impl Mix {
                 .map(Arc::from)
                 .collect()
         } else {
-            plain_keys[..pairs].to_vec()
+            PLAIN_KEYS.with(|keys| keys[..pairs].to_vec())
         };
         // Past its capacity a store may forget anything, so most cases stay within it.
         if let Some(capacity) = profile.capacity.filter(|_| !weights.chance(64)) {

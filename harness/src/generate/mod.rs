@@ -13,10 +13,8 @@ mod sweeps;
 mod time;
 mod tour;
 
-use std::sync::Arc;
-
 use dice::Dice;
-use draft::{Draft, STEP_BYTES};
+use draft::{Draft, STEP_BYTES, STEP_BYTES_ON_A_BACKEND};
 use mix::Mix;
 use motifs::{Motif, Plan};
 pub(crate) use time::PRESENT_MS;
@@ -49,12 +47,11 @@ pub enum Focus {
 pub(crate) struct Generator {
     traits: Traits,
     focus: Option<Focus>,
-    plain_keys: [Arc<str>; 3],
 }
 
 impl Generator {
     pub(crate) fn new(traits: Traits, focus: Option<Focus>) -> Self {
-        Self { traits, focus, plain_keys: ["a", "b", "c"].map(Arc::from) }
+        Self { traits, focus }
     }
 
     /// A campaign's case. Large ones come at fixed places, so that every campaign has its share.
@@ -72,9 +69,13 @@ impl Generator {
         self.roll(fastrand::Rng::with_seed(crate::mix(index)), steps.min(MOST_STEPS), None)
     }
 
+    fn step_bytes(&self) -> usize {
+        if self.traits.backend.is_some() { STEP_BYTES_ON_A_BACKEND } else { STEP_BYTES }
+    }
+
     fn roll(&self, mut rng: fastrand::Rng, steps: usize, plan: Option<Plan>) -> Scenario {
-        let mut bytes = [0; HEADER_BYTES + MOST_STEPS * STEP_BYTES];
-        let bytes = &mut bytes[..HEADER_BYTES + steps * STEP_BYTES];
+        let mut bytes = [0; HEADER_BYTES + MOST_STEPS * STEP_BYTES_ON_A_BACKEND];
+        let bytes = &mut bytes[..HEADER_BYTES + steps * self.step_bytes()];
         rng.fill(bytes);
         self.generate(bytes, |_| plan)
     }
@@ -133,9 +134,8 @@ impl Generator {
 
     fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
         let mut dice = Dice::new(bytes);
-        let (mix, mut scenario) =
-            Mix::roll(&mut dice.split(mix::BYTES), &self.traits, self.focus, &self.plain_keys);
-        scenario.steps.reserve(bytes.len().saturating_sub(HEADER_BYTES) / STEP_BYTES + 2);
+        let (mix, mut scenario) = Mix::roll(&mut dice.split(mix::BYTES), &self.traits, self.focus);
+        scenario.steps.reserve(bytes.len().saturating_sub(HEADER_BYTES) / self.step_bytes() + 2);
         let mut draft = Draft::new(&self.traits, self.focus, mix, scenario);
 
         let motif_dice = &mut dice.split(MOTIF_BYTES);
@@ -146,7 +146,7 @@ impl Generator {
             None => {}
         }
         for _ in 0..MOST_STEPS {
-            draft.add_step(&mut dice.split(STEP_BYTES));
+            draft.add_step(&mut dice.split(self.step_bytes()));
             if dice.is_empty() {
                 break;
             }

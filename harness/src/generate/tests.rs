@@ -66,3 +66,16 @@ fn changing_one_step_s_bytes_keeps_the_steps_before_it_and_the_keys_after_it() {
         assert!(before.iter().map(|step| &step.key).eq(after.iter().map(|step| &step.key)));
     }
 }
+
+/// A choice that is made from no bytes is always the same one, which silently narrows the search.
+#[test]
+fn a_campaign_s_case_has_bytes_for_every_choice() {
+    for seed in 0..400 {
+        let traits = any_traits(&mut Rng::with_seed(seed));
+        let generator = Generator::new(traits.clone(), None);
+        for index in 0..128 {
+            let scenario = generator.case(seed, index);
+            assert_eq!(dice::STARVED.take(), 0, "{traits:?}\n{scenario}");
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use ratetwin_reference::{Counter, Counting};
 
+use crate::number::Number;
 use crate::reply::Answer;
 
 /// A window's length, and its end on the epoch's grid or 0 under a first-hit anchor.
@@ -114,14 +115,16 @@ pub(super) fn agrees(
     slack_ms: u64,
 ) -> bool {
     // A refused hit that was not counted may still be included in the count that reports it.
-    let included = uncounted > 0 && shown.count == Some((counter.count + uncounted) as f64);
+    let included = uncounted > 0 && shown.count.is_some_and(|shown| shown.is(counter.count + uncounted));
     let count = if included { counter.count + uncounted } else { counter.count };
     let remains =
-        |count: u64| shown.remaining.is_none_or(|remaining| remaining == limit.saturating_sub(count) as f64);
-    shown.count.is_none_or(|shown| shown == count as f64)
+        |count: u64| shown.remaining.is_none_or(|remaining| remaining.is(limit.saturating_sub(count)));
+    shown.count.is_none_or(|shown| shown.is(count))
         && shown.allowed.is_none_or(|shown| shown == allowed)
         && (remains(count) || remains(counter.count))
-        && shown.reset_at.is_none_or(|reset_at| (reset_at - counter.end as f64).abs() <= slack_ms as f64)
+        && shown
+            .reset_at
+            .is_none_or(|reset_at| (reset_at.get() - counter.end as f64).abs() <= slack_ms as f64)
 }
 
 /// The results of a hit that agrees with `shown` on a count of at most `ceiling`: allowed or not.
@@ -131,7 +134,10 @@ pub(super) fn verdicts_up_to(
     ceiling: Counter,
     (cost, limit, slack_ms): (u64, u64, u64),
 ) -> impl Iterator<Item = bool> {
-    let told = [shown.count, shown.remaining.map(|remaining| limit as f64 - remaining)].into_iter().flatten();
+    let told =
+        [shown.count.map(Number::get), shown.remaining.map(|remaining| limit as f64 - remaining.get())]
+            .into_iter()
+            .flatten();
     let suspects = told.flat_map(move |after| [after as u64, (after as u64).saturating_sub(cost)]);
     suspects.chain([0, ceiling.count]).filter(move |&held| held <= ceiling.count).filter_map(move |held| {
         let (after, allowed) = counting.hit(Counter { count: held, ..ceiling }, cost, limit);
@@ -240,7 +246,7 @@ impl Action {
             Deed::FindFull { limit } if counter.count >= limit => each(looked_at(counter), false),
             Deed::Peek { shown } => {
                 let possible = if is_exact { counter.count } else { 0 }..=counter.count;
-                if shown.count.is_none_or(|count| {
+                if shown.count.map(Number::get).is_none_or(|count| {
                     count.fract() == 0.0 && count >= 0.0 && possible.contains(&(count as u64))
                 }) {
                     each(looked_at(counter), false);

@@ -225,7 +225,7 @@ impl<'a> Evidence<'a> {
         let reset_at = record.outcome.answer().and_then(|answer| answer.reset_at);
         let earliest = record.now + FIVE_SECONDS;
         reset_at.is_none_or(|reset_at| {
-            (earliest as f64..=(earliest + record.duration_ms()) as f64).contains(&reset_at)
+            (earliest as f64..=(earliest + record.duration_ms()) as f64).contains(&reset_at.get())
         })
     }
 

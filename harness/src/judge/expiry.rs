@@ -74,7 +74,7 @@ fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, change: &Cha
         _ if !evidence.run.step(record).op.is_attempt() => 0,
         Anchor::Epoch => shortest.counting.fresh(record.now).end,
         // Only the store knows when a first-hit window ends. If it is wrong, its answers show it.
-        _ => (record.outcome.answer().and_then(|answer| answer.reset_at))
+        _ => (record.outcome.answer().and_then(|answer| Some(answer.reset_at?.get())))
             .filter(|_| shortest.window.is_none())
             .map_or(0, |reset_at| (reset_at as u64).saturating_sub(evidence.reset_slack_ms(record))),
     };

@@ -6,6 +6,7 @@ use super::Violation;
 use super::evidence::{Evidence, Slot};
 use crate::Rule;
 use crate::history::Record;
+use crate::number::Number;
 use crate::report::number;
 use crate::scenario::Op;
 
@@ -17,7 +18,7 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
     evidence.run.scenario.steps.iter().find(|step| step.op == Op::Size)?;
     evidence.records.iter().enumerate().find_map(|(index, record)| {
         (evidence.run.step(record).op == Op::Size).then_some(())?;
-        let size = record.outcome.answer()?.count.unwrap_or(f64::NAN);
+        let size = record.outcome.answer()?.count.map_or(f64::NAN, Number::get);
         let is_a_size = size >= 0.0 && size.fract() == 0.0;
         let most = may_hold(evidence, index, if is_a_size { size as u64 } else { u64::MAX });
         (!is_a_size || size > most as f64).then(|| {

@@ -1,6 +1,8 @@
 //! The obvious explanation: calls took effect in the order in which they began, and failed ones not
 //! at all. It is the twin run beside the subject, and it spares nearly every key the search.
 
+use std::hash::{BuildHasherDefault, Hasher};
+
 use ratetwin_limiter::Window;
 use ratetwin_reference::{Anchor, Charges, Counter, ProfileTwin};
 
@@ -10,11 +12,46 @@ use crate::history::Record;
 use crate::reply::Answer;
 use crate::scenario::{KeyId, Op, Step};
 
+const BLOCK_KEYS: u64 = 8;
+
+type Twin = ProfileTwin<KeyId, BuildHasherDefault<InOrder>>;
+
+/// Puts the keys of a flood side by side in the twin's table, which spares each a cache miss.
+#[derive(Default)]
+struct InOrder {
+    key: u64,
+    window: u64,
+}
+
+impl Hasher for InOrder {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a twin hashes a key's number and a window's end")
+    }
+
+    #[inline]
+    fn write_u32(&mut self, key: u32) {
+        self.key = key.into();
+    }
+
+    #[inline]
+    fn write_u64(&mut self, end: u64) {
+        self.window = end;
+    }
+
+    /// The low bits choose the place, and the top ones tell neighbours apart.
+    #[inline]
+    fn finish(&self) -> u64 {
+        let block =
+            u128::from(self.window ^ (self.key / BLOCK_KEYS).rotate_right(20)) * 0x9e37_79b9_7f4a_7c15;
+        (block as u64 ^ (block >> 64) as u64).wrapping_add(self.key % BLOCK_KEYS * (1 << 57 | 1))
+    }
+}
+
 struct Twins<'a, 'run> {
     evidence: &'a Evidence<'run>,
-    store: ProfileTwin<KeyId>,
+    store: Twin,
     /// One for each policy window that has been capped.
-    windows: Vec<(Window, ProfileTwin<KeyId>)>,
+    windows: Vec<(Window, Twin)>,
 }
 
 /// The keys whose answers it does not explain, in order of number.
@@ -22,7 +59,11 @@ pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
     let (run, mut unexplained) = (evidence.run, Vec::new());
     let room =
         if evidence.traits.attempt() == Op::Hit { run.keys.len() + run.scenario.steps.len() } else { 0 };
-    let store = ProfileTwin::with_capacity(evidence.profile.counting(run.scenario.window_ms), room);
+    let store = Twin::with_capacity_and_hasher(
+        evidence.profile.counting(run.scenario.window_ms),
+        room,
+        Default::default(),
+    );
     let mut twins = Twins { evidence, store, windows: Vec::new() };
     for (index, record) in evidence.records.iter().enumerate() {
         if let Some(answer) = record.outcome.answer()
@@ -46,7 +87,9 @@ impl Twins<'_, '_> {
         match step.op {
             Op::Hit => return self.hit(record, step, answer),
             Op::Check => return self.check(record, answer),
-            Op::Peek => return answer.count == Some(self.store.peek(key, record.now).count as f64),
+            Op::Peek => {
+                return answer.count.is_some_and(|count| count.is(self.store.peek(key, record.now).count));
+            }
             Op::Refund => self.store.refund(key, record.now),
             Op::Forget => self.all().for_each(|twin| twin.forget(&key)),
             Op::Reset => self.all().for_each(ProfileTwin::reset),
@@ -55,7 +98,7 @@ impl Twins<'_, '_> {
         true
     }
 
-    fn all(&mut self) -> impl Iterator<Item = &mut ProfileTwin<KeyId>> {
+    fn all(&mut self) -> impl Iterator<Item = &mut Twin> {
         self.windows.iter_mut().map(|(_, twin)| twin).chain([&mut self.store])
     }
 
@@ -87,7 +130,8 @@ impl Twins<'_, '_> {
         for slot in self.evidence.slots(record) {
             let Some(window) = slot.window else { return false };
             let known = self.windows.iter().position(|(known, _)| *known == window).unwrap_or_else(|| {
-                self.windows.push((window, ProfileTwin::with_capacity(slot.counting, 4)));
+                self.windows
+                    .push((window, Twin::with_capacity_and_hasher(slot.counting, 4, Default::default())));
                 self.windows.len() - 1
             });
             let (counter, allowed) = self.windows[known].1.hit(record.key, record.now, 1, slot.cap);

@@ -139,7 +139,7 @@ impl Evidence<'_> {
             Course::Forced(window) => {
                 let end = slot.counting.fresh(record.now).end as f64;
                 let ends_right = self.profile.anchor != Anchor::Epoch
-                    || shown.reset_at.is_none_or(|reset_at| reset_at == end);
+                    || shown.reset_at.is_none_or(|reset_at| reset_at.get() == end);
                 return (window == refusing && ends_right).then_some(deeds);
             }
             _ if shown.reset_at.is_some() && !Self::says_five_seconds(record) => return None,
@@ -152,10 +152,10 @@ impl Evidence<'_> {
     pub(super) fn is_well_formed(record: &Record, shown: &Answer, slot: Slot) -> bool {
         shown.refusal.is_none_or(|named| {
             let wait_from =
-                |now: u64| shown.reset_at.map_or(0.0, |reset_at| (reset_at - now as f64).max(0.0));
+                |now: u64| shown.reset_at.map_or(0.0, |reset_at| (reset_at.get() - now as f64).max(0.0));
             let waits = wait_from(record.now + record.duration_ms())..=wait_from(record.now);
-            named.limit.is_none_or(|limit| limit == slot.cap as f64)
-                && named.retry_after_ms.is_none_or(|wait| waits.contains(&wait))
+            named.limit.is_none_or(|limit| limit.is(slot.cap))
+                && named.retry_after_ms.is_none_or(|wait| waits.contains(&wait.get()))
         })
     }
 

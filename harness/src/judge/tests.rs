@@ -154,7 +154,7 @@ fn as_run(kind: Kind, attempts: &[Attempt]) -> (Run, Traits) {
         let failed = |may_have_applied| Outcome::Failed { message: "lost".into(), may_have_applied };
         let outcome = match attempt.said {
             Said::Count(count) => {
-                Outcome::Answered(Answer { count: Some(count as f64), ..Answer::default() })
+                Outcome::Answered(Answer { count: Some((count as f64).into()), ..Answer::default() })
             }
             Said::Allowed => Outcome::Answered(Answer { allowed: Some(true), ..Answer::default() }),
             Said::Refused(window) => {

@@ -1,5 +1,6 @@
 //! A subject's answers in a few words.
 
+use crate::number::Number;
 use crate::reply::{Answer, Outcome};
 use crate::scenario::Op;
 use crate::text::excerpt;
@@ -41,27 +42,27 @@ fn answered(op: Op, answer: &Answer) -> String {
     let verdict = answer.allowed.map(|allowed| if allowed { "allowed" } else { "refused" }.to_owned());
     let (parts, separator) = match op {
         Op::Refund | Op::Forget | Op::Reset => return "ok".into(),
-        Op::Size => return format!("size {}", number(answer.count.unwrap_or(f64::NAN))),
+        Op::Size => return format!("size {}", number(answer.count.map_or(f64::NAN, Number::get))),
         Op::Check => {
             let window = answer.refusal.map(|named| {
-                let cap = named.limit.map(|limit| format!("={}", number(limit))).unwrap_or_default();
+                let cap = named.limit.map(|limit| format!("={}", number(limit.get()))).unwrap_or_default();
                 format!("by {}{cap}", named.window.map_or("an unknown window", |window| window.name()))
             });
             let until = answer
                 .reset_at
                 .filter(|_| answer.allowed == Some(false))
-                .map(|reset_at| format!("until {}", number(reset_at)));
+                .map(|reset_at| format!("until {}", number(reset_at.get())));
             ([verdict, window, until, None], " ")
         }
         Op::Hit | Op::Peek => {
-            let count = answer.count.map(|count| format!("count {}", number(count)));
-            let remaining = answer.remaining.map(|remaining| format!("{} left", number(remaining)));
+            let count = answer.count.map(|count| format!("count {}", number(count.get())));
+            let remaining = answer.remaining.map(|remaining| format!("{} left", number(remaining.get())));
             (
                 [
                     verdict,
                     count,
                     remaining,
-                    answer.reset_at.map(|reset_at| format!("reset {}", number(reset_at))),
+                    answer.reset_at.map(|reset_at| format!("reset {}", number(reset_at.get()))),
                 ],
                 ", ",
             )

@@ -40,16 +40,29 @@ fn one_by_one(
     pace: &mut Pace,
     step: usize,
 ) -> bool {
-    let client = usize::from(job.scenario.steps[step].client);
-    job.keys.calls(job.scenario, step).all(|(key, at)| {
-        let mut record = timeline.instant_call(step, key, at);
-        setups[client].set_clock(record.now);
-        let call = job.call(step, key, record.now);
-        record.outcome = catch_panic(|| clients.call(client, call)).unwrap_or_else(Outcome::Crashed);
-        let survived = !matches!(record.outcome, Outcome::Crashed(_));
-        let made = record.ticks.start as usize / 2 + 1;
-        job.watch.journal().history.records.push(record);
-        survived && !pace.gives_up(job, made)
+    let client = job.scenario.steps[step].client;
+    let setup = &setups[usize::from(client)];
+    let mut unanswered = None;
+    let calls = || {
+        job.keys.calls(job.scenario, step).all(|(key, at)| {
+            timeline.go_to(at);
+            let (now, tick) = (timeline.now(client), timeline.tick(2));
+            setup.set_clock(now);
+            unanswered = Some((key, tick));
+            let outcome = clients.call(client.into(), job.call(step, key, now));
+            job.watch
+                .journal()
+                .history
+                .records
+                .push(Record { outcome, ..timeline.record(step, key, tick..tick + 1) });
+            !pace.gives_up(job, tick as usize / 2 + 1)
+        })
+    };
+    catch_panic(calls).unwrap_or_else(|panic| {
+        let record = unanswered.map(|(key, tick)| timeline.record(step, key, tick..tick + 1));
+        let crashed = record.map(|record| Record { outcome: Outcome::Crashed(panic), ..record });
+        job.watch.journal().history.records.extend(crashed);
+        false
     })
 }
 

@@ -29,6 +29,7 @@ pub(crate) struct Executor {
     patience: Patience,
     session: Option<Box<dyn Session>>,
     spare_records: Vec<Record>,
+    spare_keys: Keys,
     is_warm: bool,
 }
 
@@ -41,6 +42,7 @@ impl Executor {
             watch,
             session,
             spare_records: Vec::new(),
+            spare_keys: Keys::default(),
             is_warm: false,
         }
     }
@@ -65,14 +67,15 @@ impl Executor {
 
     /// Keeps a finished run's memory for the next, which spares fresh pages for every large case.
     pub(crate) fn recycle(&mut self, run: Run) {
-        self.spare_records = run.history.records;
+        (self.spare_records, self.spare_keys) = (run.history.records, run.keys);
         self.spare_records.clear();
     }
 
     /// Runs a scenario that fits the subject.
     pub(crate) fn run(&mut self, scenario: Arc<Scenario>) -> Result<Run, Halt> {
         self.warm_up()?;
-        let keys = Keys::of(&scenario);
+        let mut keys = std::mem::take(&mut self.spare_keys);
+        keys.list(&scenario);
         let history = match self.history(&scenario, &keys)? {
             Ok(history) => history,
             Err((outcome, log)) => self.blame_opening(&scenario, &keys, outcome, log)?,

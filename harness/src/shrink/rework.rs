@@ -14,6 +14,7 @@ use crate::traits::Traits;
 /// The tries grow with the square of the calls.
 const MOST_CALLS_TO_MEND: u64 = 6;
 const LONGEST_FRESH_CASE: u64 = 6;
+const MOST_FRESH_CASES: u64 = 512;
 
 /// Changes what is left, at one of its steps, to do the work of the step that was dropped.
 type Mend = fn(&mut Scenario, usize, &Step);
@@ -28,6 +29,13 @@ const TAKE_OVERS: &[Mend] = &[
     |left, at, gone| {
         left.steps[at].faults.extend(gone.faults.iter().cloned());
         left.steps[at].cancel_after = gone.cancel_after;
+    },
+    // Over a socket, a fault that was aimed at one call may have met a request of the other.
+    |left, at, _| {
+        left.steps[at]
+            .faults
+            .iter_mut()
+            .for_each(|injection| injection.skip = injection.skip.saturating_sub(1))
     },
     // A request that waited while another call began is a slow request.
     |left, at, gone| {
@@ -122,8 +130,11 @@ pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edi
     }
     let (generator, steps) =
         (Arc::new(Generator::new(narrowed, None)), (scenario.calls() - 1).min(LONGEST_FRESH_CASE));
-    for index in 0..traits.cases().min(2_048) / 4 {
+    for index in 0..traits.cases().min(2 * MOST_FRESH_CASES) / 2 {
         let generator = Arc::clone(&generator);
-        edits.add(move |scenario| *scenario = generator.plain_case(index, steps as usize));
+        edits.add(move |scenario| {
+            *scenario = generator.plain_case(index, steps as usize);
+            scenario.steps.truncate(steps as usize);
+        });
     }
 }

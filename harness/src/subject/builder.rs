@@ -22,6 +22,9 @@ type Lend<S> = dyn Fn(&[S], &mut dyn FnMut(&SharedCall<'_>)) + Send + Sync;
 type AsyncOpen<S> = dyn for<'a> Fn(&'a Setup) -> LocalBoxFuture<'a, S> + Send + Sync;
 type AsyncCall<S> = dyn for<'a> Fn(&'a S, Call<'a>) -> LocalBoxFuture<'a, Outcome> + Send + Sync;
 
+#[cfg(feature = "dynamodb")]
+const CASES_ON_COUNTERS: u64 = 4_096;
+
 /// The closures of a synchronous subject.
 pub struct Blocking<S> {
     pub(super) open: Box<dyn Fn(&Setup) -> S + Send + Sync>,
@@ -291,7 +294,8 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
 
     /// The same on [`Setup::dynamodb_counters`], a plain map that spares the cost of the wire.
     #[cfg(feature = "dynamodb")]
-    pub fn on_dynamodb_counters(self) -> Self {
+    pub fn on_dynamodb_counters(mut self) -> Self {
+        self.traits.default_cases.get_or_insert(CASES_ON_COUNTERS);
         self.on(Supply::Counters)
     }
 }

@@ -105,22 +105,28 @@ def check(opening: Json, request: Json) -> Json:
         end = (now // (seconds * 1000) + 1) * seconds * 1000
         if cap := request["policy"].get(name):
             windows.append(Window(name, cap, f"{seconds:07}{request['key']}", end))
+    memory = opening.setdefault(f"memory {request.get('client', 0)}", {})
+    for window in windows:
+        count, until = memory.get((window.who, window.end), (0, 0))
+        if count >= window.cap and now < until and KIND != "forgetful":
+            return window.refusal(now + 5000)
     for index, window in enumerate(windows):
         try:
             add(opening, window.who, window.end, window.cap)
         except Unapplied as error:
             if "ConditionalCheckFailed" in str(error) or KIND == "throttle-refuses":
                 return window.refusal(window.end)
-            if KIND == "flood-aware" and "KeyRangeThroughputExceeded" in str(error):
+            if KIND in ("flood-aware", "forgetful") and "KeyRangeThroughputExceeded" in str(error):
                 counts = list(readers.map(lambda window: read(opening, window), windows[index:]))
-                for later, count in zip(windows[index:], counts, strict=True):
-                    if count >= later.cap:
-                        return later.refusal(now + 5000)
+                full = [it for it in zip(windows[index:], counts, strict=True) if it[1] >= it[0].cap]
+                memory.update({(later.who, later.end): (count, now + 5000) for later, count in full})
+                if full:
+                    return full[0][0].refusal(now + 5000)
             raise ConnectionError(error) from error
     return {"allowed": True}
 
 
-has_policy = KIND in ("policy", "throttle-refuses", "flood-aware")
+has_policy = KIND in ("policy", "throttle-refuses", "flood-aware", "forgetful")
 profile = {
     "backend": "dynamodb",
     "key_max_bytes": 2000,

@@ -2,6 +2,7 @@
 
 use super::timeline::Timeline;
 use crate::judge::Possible;
+use crate::number::Number;
 use crate::reply::Answer;
 use crate::report::view::{Call, FailureView};
 use crate::report::{Failure, number};
@@ -44,8 +45,8 @@ struct Reading {
 impl Measure {
     fn of(self, answer: &Answer) -> Option<f64> {
         match self {
-            Self::Count => answer.count,
-            Self::Remaining => answer.remaining,
+            Self::Count => answer.count.map(Number::get),
+            Self::Remaining => answer.remaining.map(Number::get),
             Self::Verdict => answer.allowed.map(|allowed| f64::from(u8::from(allowed))),
         }
     }
