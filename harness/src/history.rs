@@ -93,7 +93,7 @@ impl Run {
 
     /// A fingerprint of the calls, their answers and their requests, the same in every process.
     pub(crate) fn digest(&self) -> u64 {
-        let bits = |number: Option<Number>| number.map_or(1, |number| number.get().to_bits());
+        let bits = |number: Option<Number>| number.map_or(0, Number::fingerprint);
         let calls = self.history.records.iter().map(|record| {
             let said = match &record.outcome {
                 Outcome::Answered(answer) => {

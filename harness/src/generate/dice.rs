@@ -1,8 +1,6 @@
 //! Choices drawn from bytes. Zero bytes, and none at all, always make the simplest choice.
 
-use arbitrary::Unstructured;
-
-pub(super) struct Dice<'a>(Unstructured<'a>);
+pub(super) struct Dice<'a>(&'a [u8]);
 
 #[cfg(test)]
 thread_local! {
@@ -12,24 +10,20 @@ thread_local! {
 
 impl<'a> Dice<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self(Unstructured::new(bytes))
+        Self(bytes)
     }
 
     /// Sets the next `length` bytes apart, so that how many of them are used moves no later choice.
     #[inline]
     pub(super) fn split(&mut self, length: usize) -> Self {
-        Self::new(self.0.bytes(length.min(self.0.len())).unwrap_or_default())
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        Self(self.0.split_off(..length.min(self.0.len())).unwrap_or_default())
     }
 
     #[inline]
     pub(super) fn byte(&mut self) -> u8 {
         #[cfg(test)]
         STARVED.set(STARVED.get() + u32::from(self.0.is_empty()));
-        self.0.bytes(1).map_or(0, |bytes| bytes[0])
+        self.0.split_off_first().copied().unwrap_or(0)
     }
 
     /// A number below `bound`, which is at most 256.
@@ -52,9 +46,7 @@ impl<'a> Dice<'a> {
     /// A number from 0 to `most`.
     #[inline]
     pub(super) fn up_to(&mut self, most: u64) -> u64 {
-        #[cfg(test)]
-        STARVED.set(STARVED.get() + u32::from(self.0.len() < 4));
-        let fraction = self.0.arbitrary::<u32>().unwrap_or(0);
+        let fraction = u32::from_le_bytes([(); 4].map(|()| self.byte()));
         ((u128::from(fraction) * (u128::from(most) + 1)) >> 32) as u64
     }
 

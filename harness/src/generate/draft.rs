@@ -115,15 +115,13 @@ impl<'a> Draft<'a> {
         let op = if is_other { what.pick(&mix.others) } else { self.traits.attempt() };
         let mut step = Step::new(op, &mix.keys[self.key], self.now);
         step.client = what.below(mix.clients.into()) as u8;
-        step.policy = (op == Op::Check).then(|| what.pick(&mix.policies));
-        let window_ms = match step.caps().enforced().count() {
-            0 => self.scenario.window_ms,
-            count => step
-                .caps()
-                .enforced()
-                .nth(what.below(2 * count).saturating_sub(count))
-                .map_or(1, |(window, _)| window.length_ms()),
-        };
+        let mut window_ms = self.scenario.window_ms;
+        if op == Op::Check {
+            let mut capped = step.policy.insert(what.pick(&mix.policies)).enforced();
+            let count = capped.clone().count();
+            let aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
+            window_ms = aimed_at.map_or(window_ms, |(window, _)| window.length_ms());
+        }
 
         step.overlap = op.is_attempt()
             && (1..MOST_OVERLAPPING).contains(&self.group.0)
@@ -182,7 +180,10 @@ impl<'a> Draft<'a> {
 
     /// Now and then makes an attempt cost more, or makes it a short run or flood.
     fn enlarge(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
-        let limit = step.caps().enforced().next().map_or(self.scenario.limit, |(_, cap)| cap);
+        if self.mix.cost_chance == 0 && self.mix.bulk_chance == 0 {
+            return;
+        }
+        let limit = step.smallest_cap().map_or(self.scenario.limit, |(_, cap)| cap);
         if dice.chance(self.mix.cost_chance) {
             let costs = [
                 2,

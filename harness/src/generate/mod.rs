@@ -13,6 +13,7 @@ mod sweeps;
 mod time;
 mod tour;
 
+use arbitrary::Unstructured;
 use dice::Dice;
 use draft::{Draft, STEP_BYTES, STEP_BYTES_ON_A_BACKEND};
 use mix::Mix;
@@ -133,24 +134,21 @@ impl Generator {
     }
 
     fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
-        let mut dice = Dice::new(bytes);
-        let (mix, mut scenario) = Mix::roll(&mut dice.split(mix::BYTES), &self.traits, self.focus);
-        scenario.steps.reserve(bytes.len().saturating_sub(HEADER_BYTES) / self.step_bytes() + 2);
+        let mut input = Unstructured::new(bytes);
+        let mut take = |length: usize| Dice::new(input.bytes(length.min(input.len())).unwrap_or_default());
+        let (mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.traits, self.focus);
+        let steps = bytes.len().saturating_sub(HEADER_BYTES).div_ceil(self.step_bytes()).clamp(1, MOST_STEPS);
+        scenario.steps.reserve(steps + 2);
         let mut draft = Draft::new(&self.traits, self.focus, mix, scenario);
 
-        let motif_dice = &mut dice.split(MOTIF_BYTES);
+        let motif_dice = &mut take(MOTIF_BYTES);
         match motif(motif_dice) {
             Some(plan) => draft.add_motif(motif_dice, plan),
             None if draft.mix.splices => draft.add_splice(motif_dice),
             None if draft.mix.straddles => draft.add_straddle(motif_dice),
             None => {}
         }
-        for _ in 0..MOST_STEPS {
-            draft.add_step(&mut dice.split(self.step_bytes()));
-            if dice.is_empty() {
-                break;
-            }
-        }
+        (0..steps).for_each(|_| draft.add_step(&mut take(self.step_bytes())));
         draft.scenario
     }
 }

@@ -122,9 +122,9 @@ pub(super) fn agrees(
     shown.count.is_none_or(|shown| shown.is(count))
         && shown.allowed.is_none_or(|shown| shown == allowed)
         && (remains(count) || remains(counter.count))
-        && shown
-            .reset_at
-            .is_none_or(|reset_at| (reset_at.get() - counter.end as f64).abs() <= slack_ms as f64)
+        && shown.reset_at.is_none_or(|reset_at| {
+            reset_at.is(counter.end) || (reset_at.get() - counter.end as f64).abs() <= slack_ms as f64
+        })
 }
 
 /// The results of a hit that agrees with `shown` on a count of at most `ceiling`: allowed or not.

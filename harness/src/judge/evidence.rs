@@ -54,6 +54,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) records: &'a [Record],
     /// Every call's requests, one call after another.
     sent: Vec<(usize, &'a Request)>,
+    /// Where each call's requests start in that list, and where the last one's end. Empty if it is.
+    sent_from: Vec<u32>,
     ledger: OnceCell<Option<Ledger<'a>>>,
     /// The tick from which keys may be forgotten.
     over_capacity: u32,
@@ -99,14 +101,27 @@ impl<'a> Evidence<'a> {
             .flat_map(|request| request.senders.clone().map(move |sender| (sender, request)))
             .collect();
         sent.sort_by_key(|&(sender, _)| sender);
+        let mut sent_from = vec![0; if sent.is_empty() { 0 } else { records.len() + 1 }];
+        sent.iter().for_each(|&(sender, _)| sent_from[sender + 1] += 1);
+        (1..sent_from.len()).for_each(|index| sent_from[index] += sent_from[index - 1]);
         // Keys are numbered in order of first use.
         let over_capacity = traits.profile.capacity.and_then(|capacity| {
             records.iter().find(|record| run.step(record).op.takes_key() && u64::from(record.key) >= capacity)
         });
         let over_capacity = over_capacity.map_or(u32::MAX, |record| record.ticks.start);
-        Self { run, traits, profile: &traits.profile, records, sent, ledger: OnceCell::new(), over_capacity }
+        Self {
+            run,
+            traits,
+            profile: &traits.profile,
+            records,
+            sent,
+            sent_from,
+            ledger: OnceCell::new(),
+            over_capacity,
+        }
     }
 
+    #[inline]
     pub(crate) fn slots(&self, record: &Record) -> impl Iterator<Item = Slot> + Clone + use<'a> {
         let (step, scenario, profile) = (self.run.step(record), &self.run.scenario, self.profile);
         let only = (step.op != Op::Check).then(|| Slot {
@@ -123,10 +138,10 @@ impl<'a> Evidence<'a> {
         }))
     }
 
+    #[inline]
     fn sent_by(&self, index: usize) -> impl DoubleEndedIterator<Item = &'a Request> + Clone + '_ {
-        let start = self.sent.partition_point(|&(sender, _)| sender < index);
-        let length = self.sent[start..].iter().take_while(|&&(sender, _)| sender == index).count();
-        self.sent[start..start + length].iter().map(|&(_, request)| request)
+        let from = |index: usize| self.sent_from.get(index).map_or(0, |&from| from as usize);
+        self.sent[from(index)..from(index + 1)].iter().map(|&(_, request)| request)
     }
 
     /// Every request that the call may have sent.

@@ -21,7 +21,7 @@ fn check_call(evidence: &Evidence<'_>, index: usize) -> Option<Violation> {
         _ => return None,
     };
     let is_out_of_time = record.duration_ms() >= evidence.profile.deadline_ms.unwrap_or(CONTRACT_DEADLINE_MS);
-    if is_out_of_time || may_be_marked_unreadable(evidence, index, throttled) {
+    if is_out_of_time {
         return None;
     }
 
@@ -38,7 +38,9 @@ fn check_call(evidence: &Evidence<'_>, index: usize) -> Option<Violation> {
         (count + evidence.run.step(record).cost > slot.cap && !read_failed).then_some((slot, count))
     })?;
     // A subject that gives up on all its reads when one fails has not read this window.
-    if evidence.reads(index).any(is_troubled) && evidence.reads(index).any(|read| read.answered.is_none()) {
+    let gave_up =
+        evidence.reads(index).any(is_troubled) && evidence.reads(index).any(|read| read.answered.is_none());
+    if gave_up || may_be_marked_unreadable(evidence, index, throttled) {
         return None;
     }
     let (name, cap) = (slot.name(), slot.cap);
@@ -53,7 +55,8 @@ pub(super) fn is_throttled(exchange: &Exchange) -> bool {
 
 /// The window whose write a key-range throttle stopped, if a read was then throttled too.
 pub(super) fn unreadable_window(evidence: &Evidence<'_>, index: usize) -> Option<Slot> {
-    let throttled = evidence.throttled_window(index).filter(|_| evidence.reads(index).any(is_throttled))?;
+    evidence.reads(index).any(is_throttled).then_some(())?;
+    let throttled = evidence.throttled_window(index)?;
     evidence.slots(&evidence.records[index]).nth(throttled)
 }
 

@@ -36,8 +36,10 @@ impl<'a> Ledger<'a> {
         {
             return None;
         }
-        let mut ledger = Self { entries: AHashMap::new(), counts: AHashMap::new() };
-        let mut owners = AHashMap::new();
+        let room = run.history.requests.len();
+        let mut ledger =
+            Self { entries: AHashMap::with_capacity(room), counts: AHashMap::with_capacity(room) };
+        let mut owners = AHashMap::with_capacity(room);
         for (index, record) in
             evidence.records.iter().enumerate().filter(|&(index, _)| evidence.knows_requests(index))
         {

@@ -130,8 +130,14 @@ impl Twins<'_, '_> {
         for slot in self.evidence.slots(record) {
             let Some(window) = slot.window else { return false };
             let known = self.windows.iter().position(|(known, _)| *known == window).unwrap_or_else(|| {
-                self.windows
-                    .push((window, Twin::with_capacity_and_hasher(slot.counting, 4, Default::default())));
+                self.windows.push((
+                    window,
+                    Twin::with_capacity_and_hasher(
+                        slot.counting,
+                        self.evidence.run.keys.len(),
+                        Default::default(),
+                    ),
+                ));
                 self.windows.len() - 1
             });
             let (counter, allowed) = self.windows[known].1.hit(record.key, record.now, 1, slot.cap);

@@ -13,21 +13,32 @@ use crate::reply::Outcome;
 const KEYS_THAT_ALWAYS_FIT: usize = 800;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
+    // The calls so far from which a subject may have learnt something to remember.
+    let mut sources = Vec::new();
     (0..evidence.records.len()).filter(|&index| evidence.knows_requests(index)).find_map(|index| {
         let (complaint, expected) = if evidence.requests(index).next().is_none() {
             outlasted(evidence, index)?
         } else {
-            forgot(evidence, index).filter(|_| evidence.run.keys.len() <= KEYS_THAT_ALWAYS_FIT)?
+            let forgotten = forgot(evidence, index, &sources);
+            let refused = evidence.refusing_window(&evidence.records[index]).is_some();
+            sources.extend((refused || unreadable_window(evidence, index).is_some()).then_some(index));
+            forgotten.filter(|_| evidence.run.keys.len() <= KEYS_THAT_ALWAYS_FIT)?
         };
         Some(Violation::new(Rule::QuietWhenRemembered, index, complaint, expected))
     })
 }
 
-/// The same client's calls on the same key that ended within `ms` before this one began, or later.
-fn recent<'a>(evidence: &Evidence<'a>, index: usize, ms: u64) -> impl Iterator<Item = (usize, &'a Record)> {
+/// Those of the `earlier` calls, latest first, that the same client made on the same key, and that ended
+/// within `ms` before this one began or later.
+fn recent<'a>(
+    evidence: &Evidence<'a>,
+    index: usize,
+    ms: u64,
+    earlier: impl DoubleEndedIterator<Item = usize>,
+) -> impl Iterator<Item = (usize, &'a Record)> {
     const LONGEST_CALL_MS: u64 = 120_000;
     let record = &evidence.records[index];
-    (evidence.before(index))
+    (earlier.rev().map(|other| (other, &evidence.records[other])))
         .take_while(move |(_, other)| other.began_ms + ms + LONGEST_CALL_MS >= record.began_ms)
         .filter(move |(_, other)| {
             other.key == record.key
@@ -40,7 +51,7 @@ fn recent<'a>(evidence: &Evidence<'a>, index: usize, ms: u64) -> impl Iterator<I
 fn outlasted(evidence: &Evidence<'_>, index: usize) -> Option<(String, &'static str)> {
     evidence.refusing_window(&evidence.records[index])?;
     let asked = |other: usize| evidence.requests(other).any(|exchange| heard(exchange).is_some());
-    let has_source = recent(evidence, index, FIVE_SECONDS).any(|(other, _)| asked(other))
+    let has_source = recent(evidence, index, FIVE_SECONDS, 0..index).any(|(other, _)| asked(other))
         || evidence.overlapping(index).any(asked);
     (!has_source).then(|| {
         (
@@ -51,21 +62,17 @@ fn outlasted(evidence: &Evidence<'_>, index: usize) -> Option<(String, &'static 
 }
 
 /// A request that something remembered should have spared.
-fn forgot(evidence: &Evidence<'_>, index: usize) -> Option<(String, &'static str)> {
+fn forgot(evidence: &Evidence<'_>, index: usize, sources: &[usize]) -> Option<(String, &'static str)> {
     let record = &evidence.records[index];
     evidence.run.step(record).op.is_attempt().then_some(())?;
     let is_dropped = |since: usize| {
         evidence.records[since..index].iter().any(|between| !evidence.run.step(between).op.is_attempt())
     };
-    recent(evidence, index, FIVE_SECONDS).find_map(|(source, earlier)| {
+    recent(evidence, index, FIVE_SECONDS, sources.iter().copied()).find_map(|(source, earlier)| {
         let refused = matches!(earlier.outcome.answer(), Some(answer) if answer.allowed == Some(false));
         let failed = matches!(earlier.outcome, Outcome::Failed { .. });
         let clock_ran_on = record.now.wrapping_sub(earlier.now) == record.began_ms - earlier.began_ms;
-        ((refused || failed)
-            && clock_ran_on
-            && earlier.ticks.end < record.ticks.start
-            && evidence.knows_requests(source))
-        .then_some(())?;
+        ((refused || failed) && clock_ran_on && earlier.ticks.end < record.ticks.start).then_some(())?;
         let answered_ms = |exchange: &Exchange| exchange.answered.map(|answered| answered.elapsed_ms);
         let learnt_ms = evidence
             .reads(source)
@@ -108,7 +115,7 @@ fn forgot(evidence: &Evidence<'_>, index: usize) -> Option<(String, &'static str
         let read_again = evidence.reads(index).any(|read| read.sent.elapsed_ms < learnt_ms + FIVE_SECONDS);
         // A count that is remembered takes the place of the mark.
         let knows_a_count = || {
-            recent(evidence, index, 2 * FIVE_SECONDS)
+            recent(evidence, index, 2 * FIVE_SECONDS, 0..index)
                 .any(|(other, _)| matches!(evidence.course(other), Course::Throttled(_)))
         };
         let is_alone = || evidence.overlapping(index).chain(evidence.overlapping(source)).next().is_none();

@@ -40,11 +40,8 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, traits: &Traits) {
             let step = run.step(record);
             observe_step(reached, step, scenario.skew_of(step.client));
             if step.op.takes_key() {
-                let window_ms = step
-                    .caps()
-                    .enforced()
-                    .next()
-                    .map_or(scenario.window_ms, |(window, _)| window.length_ms());
+                let window_ms =
+                    step.smallest_cap().map_or(scenario.window_ms, |(window, _)| window.length_ms());
                 let first_hit = observe_key(reached, run, traits, record, window_ms, &mut used);
                 let origin = if profile.anchor == Anchor::Epoch { Some(0) } else { first_hit };
                 observe_time(reached, record, previous, window_ms, origin);

@@ -13,12 +13,20 @@ macro_rules! caps {
             $(#[serde(rename = $name, skip_serializing_if = "Option::is_none")] $field: Option<u32>,)*
         }
 
+        const WINDOWS: [Window; 6] = [$(Window::$window,)*];
+
         impl Caps {
             pub(crate) fn set(&mut self, window: Window, cap: Option<u32>) {
                 match window {
                     $(Window::$window => self.$field = cap,)*
                     _ => {}
                 }
+            }
+
+            /// Each window's cap or 0, smallest window first.
+            #[inline]
+            fn by_window(self) -> [u32; WINDOWS.len()] {
+                [$(self.$field.unwrap_or(0),)*]
             }
 
             /// The caps as written, zero ones included, smallest window first.
@@ -40,8 +48,15 @@ caps! {
 
 impl Caps {
     /// The caps that are enforced, smallest window first.
+    #[inline]
     pub(crate) fn enforced(self) -> impl Iterator<Item = (Window, u64)> + Clone {
-        self.written().filter(|&(_, cap)| cap > 0).map(|(window, cap)| (window, u64::from(cap)))
+        let caps = self.by_window();
+        let mut left = caps.iter().rev().fold(0_u8, |bits, &cap| bits << 1 | u8::from(cap > 0));
+        std::iter::from_fn(move || {
+            let nth = left.trailing_zeros() as usize;
+            left &= left.wrapping_sub(1);
+            Some((*WINDOWS.get(nth)?, u64::from(caps[nth])))
+        })
     }
 
     pub(crate) fn policy(self) -> Policy {

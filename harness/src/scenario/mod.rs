@@ -9,6 +9,7 @@ mod valid;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ratetwin_limiter::Window;
 use ratetwin_mock::{Access, Fault, Settings};
 use serde::{Deserialize, Serialize};
 
@@ -270,6 +271,7 @@ impl Op {
 }
 
 impl Step {
+    #[inline]
     pub(crate) fn new(op: Op, key: &Arc<str>, at: u64) -> Self {
         Self {
             op,
@@ -307,6 +309,12 @@ impl Step {
 
     pub(crate) fn caps(&self) -> Caps {
         self.policy.unwrap_or_default()
+    }
+
+    /// The smallest window that its policy caps, and that cap.
+    #[inline]
+    pub(crate) fn smallest_cap(&self) -> Option<(Window, u64)> {
+        self.policy.as_ref()?.enforced().next()
     }
 
     pub(crate) fn has_faults(&self) -> bool {

@@ -71,11 +71,7 @@ fn time_before(scenario: &Scenario, index: usize) -> u64 {
 }
 
 fn window_ms(scenario: &Scenario, index: usize) -> u64 {
-    scenario.steps[index]
-        .caps()
-        .enforced()
-        .next()
-        .map_or(scenario.window_ms, |(window, _)| window.length_ms())
+    scenario.steps[index].smallest_cap().map_or(scenario.window_ms, |(window, _)| window.length_ms())
 }
 
 /// Moves a step, and with it those after it that were at the same instant or would now be earlier.

@@ -74,11 +74,11 @@ impl<'a> Scheduler<'a> {
             lanes: Vec::new(),
             waiting: Vec::new(),
             due_ms: Vec::new(),
-            senders: Vec::new(),
+            senders: Vec::with_capacity(2 * job.scenario.steps.len()),
             group_start: 0,
             group_requests: 0,
             stimulated: 0,
-            turns: Vec::new(),
+            turns: Vec::with_capacity(2 * job.scenario.steps.len()),
             synced: Instant::now(),
             pace: Pace::new(),
             connection_cut: false,
@@ -154,8 +154,9 @@ impl<'a> Scheduler<'a> {
     /// Runs until every call has returned. Past the end of the schedule, the oldest goes first.
     async fn finish_group(&mut self, step: usize, schedule: &[u8]) {
         let mut position = 0;
-        let lateness: u64 =
-            self.job.scenario.steps[..=step].iter().rev().take(64).map(|step| step.lateness_ms()).sum();
+        let steps = &self.job.scenario.steps[..=step];
+        let first = steps.iter().rposition(|step| !step.overlap).unwrap_or(0);
+        let lateness: u64 = steps[first..].iter().map(|step| step.lateness_ms()).sum();
         let mut give_up = self.give_up_time(lateness);
         let mut calls_seen = self.job.watch.journal().history.records.len();
         loop {
