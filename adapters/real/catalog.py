@@ -46,7 +46,7 @@ class Finding:
 
     @property
     def file(self) -> Path:
-        return HERE / "findings" / f"{self.name}.json"
+        return HERE.parents[1] / "corpus/real" / f"{self.name}.json"
 
     @property
     def confirmation(self) -> Path:

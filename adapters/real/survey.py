@@ -1,4 +1,4 @@
-"""Checks every real store, finds each known fault afresh, and rebuilds findings/ and docs/real-stores.md.
+"""Checks every real store, finds each known fault afresh, and rebuilds corpus/real/ and docs/real-stores.md.
 
 Nothing is written unless every store passes, and every fault is both generated and confirmed directly.
 """

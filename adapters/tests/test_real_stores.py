@@ -46,7 +46,6 @@ def test_the_race_is_found_again(finding):
 
 
 def test_the_manual_shows_every_saved_scenario():
-    assert sorted(finding.file for finding in FINDINGS) == sorted((HERE / "findings").iterdir())
     for finding in FINDINGS:
         assert finding.text in PAGE
         assert finding.file.read_text() in PAGE

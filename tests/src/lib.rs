@@ -27,3 +27,7 @@ mod formats {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/fuzzing.md")]
 mod fuzzing {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}

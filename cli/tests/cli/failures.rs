@@ -84,3 +84,17 @@ fn an_ignored_rule_hides_no_other_and_is_listed() {
     let passed = check("--ignore agreement --ignore bounded-memory").exits(0);
     assert!(passed.stdout.contains("agreement, bounded memory: it is ignored"), "{}", passed.stdout);
 }
+
+#[test]
+fn the_readme_shows_what_its_command_prints() {
+    let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../README.md")).unwrap();
+    let shown = readme.split_once("```console\n$ ratetwin ").unwrap().1.split_once("```").unwrap().0;
+    let (arguments, shown) = shown.split_once('\n').unwrap();
+    let printed =
+        Folder::new().run(arguments).exits(1).stdout.replace(env!("CARGO_BIN_EXE_ratetwin"), "ratetwin");
+    let without_time = |report: &str| {
+        let (before, rest) = report.split_once(" calls, ").unwrap();
+        format!("{before}{}", rest.split_once(", seed").unwrap().1)
+    };
+    assert_eq!(without_time(&printed), without_time(shown));
+}

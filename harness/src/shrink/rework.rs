@@ -111,7 +111,8 @@ pub(super) fn drop_and_mend(scenario: &Scenario, _: &Traits, edits: &mut Edits) 
 /// Looks among new, shorter cases for another face of the fault. They use no ability that the
 /// scenario does not, so that a failure of `refund` stays one.
 pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edits) {
-    if scenario.calls() <= 2 {
+    // What is stored can be wrong after one call. Without a backend, two calls are as good as the least.
+    if scenario.calls() <= if traits.backend.is_some() { 1 } else { 2 } {
         return;
     }
     let mut narrowed = Traits { abilities: 0, ..traits.clone() };

@@ -29,6 +29,15 @@ pub(super) const ALL: &[BuiltIn] = &[
         },
         ..FIRST_HIT
     }),
+    broken("zoo:peek-unknown-key", Agreement, 1, "a peek at a key with no entry gives a marker, not 0")
+        .of(Parts { peek: |table, ask| table.live(ask).map_or(-1, |entry| entry.count), ..GRID }),
+    broken("zoo:refund-opens-window", Agreement, 2, "a refund with no open window starts one").of(Parts {
+        refund: |table, ask| match table.live(ask) {
+            Some(_) => (FIRST_HIT.refund)(table, ask),
+            None => drop(table.entries.insert(ask.key.into(), ask.until(ask.now + ask.window_ms))),
+        },
+        ..FIRST_HIT
+    }),
     broken(
         "zoo:refund-after-window",
         Agreement,

@@ -26,6 +26,10 @@ pub(super) const ALL: &[BuiltIn] = &[
         .by(|name| store(name, Some(Flaw::TtlInMs))),
     broken("zoo:ttl-of-a-day", Expiry, 1, "no item lives over a day, however long its window")
         .by(|name| store(name, Some(Flaw::TtlOfADay))),
+    broken("zoo:ttl-long-grace", Expiry, 1, "an item is kept a whole minute more, however short its window")
+        .by(|name| store(name, Some(Flaw::LongGrace))),
+    broken("zoo:stale-peek", Agreement, 2, "a peek does not ask for a consistent read")
+        .by(|name| store(name, Some(Flaw::StalePeek))),
     broken("zoo:resends-lost-write", AtMostOnce, 1, "a write is sent again after its reply was lost")
         .by(|name| store(name, Some(Flaw::Resends))),
     broken(
@@ -65,6 +69,8 @@ enum Flaw {
     NoGrace,
     TtlInMs,
     TtlOfADay,
+    LongGrace,
+    StalePeek,
     Resends,
     DeniesTimeout,
     Buffers,
@@ -93,12 +99,15 @@ fn store(name: &str, flaw: Option<Flaw>) -> Subject {
         failures_in_a_row: Cell::new(0),
         lock: tokio::sync::Semaphore::new(1),
     };
-    Subject::new_async(name, open)
+    let subject = Subject::new_async(name, open)
         .hit(async |store, call| store.hit(call).await)
         .clients()
         .on_dynamodb_counters()
-        .profile(Profile::new().key_max_bytes(KEY_MAX_BYTES).late_ms(LATE_MS))
-        .into()
+        .profile(Profile::new().key_max_bytes(KEY_MAX_BYTES).late_ms(LATE_MS));
+    match flaw {
+        None | Some(Flaw::StalePeek) => subject.peek(async |store, call| store.peek(call).await).into(),
+        _ => subject.into(),
+    }
 }
 
 impl Store {
@@ -109,6 +118,7 @@ impl Store {
     async fn add(&self, call: Call<'_>, end: u64) -> Result<Added, CountersError> {
         let ttl = match self.flaw {
             Some(Flaw::NoGrace) => end.div_ceil(1_000),
+            Some(Flaw::LongGrace) => end.div_ceil(1_000) + 60,
             Some(Flaw::TtlInMs) => end + GRACE_SECONDS * 1_000,
             Some(Flaw::TtlOfADay) => (end / 1_000 + GRACE_SECONDS).min(call.now() / 1_000 + 86_400),
             _ => end / 1_000 + GRACE_SECONDS,
@@ -123,10 +133,20 @@ impl Store {
         }
         let mut added = self.add(call, end).await;
         self.lock.add_permits(self.has(Flaw::KeepsLock).into());
-        if self.has(Flaw::Resends) && added == Err(CountersError::Dropped) {
+        if self.has(Flaw::Resends) && matches!(added, Err(CountersError::Dropped | CountersError::TimedOut)) {
             added = self.add(call, end).await;
         }
         added
+    }
+
+    async fn peek(&self, call: Call<'_>) -> Reply {
+        let end = end_of_window(call.now(), self.window_ms).to_string();
+        match self.table.read(&format!("RL#{}", call.key()), &end, !self.has(Flaw::StalePeek)).await {
+            Ok(None) => 0.into(),
+            Ok(Some(Stored::Count(count))) => count.into(),
+            Ok(Some(_)) => Reply::error("the count is malformed"),
+            Err(error) => Reply::error(error),
+        }
     }
 
     async fn hit(&self, call: Call<'_>) -> Reply {

@@ -1,59 +1,69 @@
-//! The saved scenarios of `corpus/`: production passes them all, and each still catches its subject.
+//! The saved scenarios of `corpus/`: correct stores pass them all, and each still catches its fault.
 
-use ratetwin::{Campaign, Saved, Scenario};
+use std::path::Path;
+use std::slice;
+
+use ratetwin::{Campaign, Saved, Scenario, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-use crate::support::{available, only_failure};
+use crate::support::{available, has_redis, only_failure};
 
-fn corpus() -> Vec<Saved> {
-    Saved::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus")).unwrap()
+fn corpus(folder: &str) -> Vec<Saved> {
+    Saved::load(Path::new(env!("CARGO_MANIFEST_DIR")).join("../corpus").join(folder)).unwrap()
 }
 
-fn caught_by(saved: &Saved) -> Option<&str> {
-    saved.scenario().and_then(Scenario::subject)
+fn is_broken(subject: &BuiltIn) -> bool {
+    matches!(subject.kind(), Kind::Broken { .. })
+}
+
+fn verdict(subject: BuiltIn, saved: &Saved) -> Verdict {
+    Campaign::new().replay(subject.subject(), slice::from_ref(saved)).verdict()
 }
 
 #[test]
-fn every_production_subject_passes_the_scenarios_that_fit_it() {
-    let corpus = corpus();
-    for subject in available().filter(|subject| matches!(subject.kind(), Kind::Production | Kind::OnRequest))
-    {
-        Campaign::new().replay(subject.subject(), &corpus).assert_passed();
+fn every_production_subject_and_correct_store_passes_the_scenarios_that_fit_it() {
+    let corpus = corpus("");
+    let mut unrun: Vec<&Path> = corpus.iter().filter_map(Saved::path).collect();
+    for subject in available().filter(|subject| !is_broken(subject)) {
+        let report = Campaign::new().replay(subject.subject(), &corpus);
+        report.assert_passed();
+        unrun.retain(|&path| report.unfit().iter().any(|skip| path == Path::new(skip.what())));
     }
+    assert!(unrun.is_empty() || !has_redis(), "no correct store fits {unrun:?}");
 }
 
 #[test]
-fn every_scenario_is_passed_by_some_store_that_is_right() {
-    let right: Vec<BuiltIn> =
-        available().filter(|subject| !matches!(subject.kind(), Kind::Broken { .. })).collect();
-    let mut unrun = corpus();
-    unrun.retain(|saved| available().any(|subject| Some(subject.name()) == caught_by(saved)));
-    for subject in right {
-        let report = Campaign::new().replay(subject.subject(), &unrun);
-        assert!(report.failures().is_empty(), "{report}");
-        let is_unfit = |saved: &Saved| {
-            report.unfit().iter().any(|skip| saved.path().is_some_and(|path| path == skip.what()))
-        };
-        unrun.retain(is_unfit);
-    }
-    assert_eq!(unrun.iter().map(Saved::path).collect::<Vec<_>>(), []);
-}
-
-#[test]
-fn every_scenario_still_catches_its_subject() {
-    for saved in corpus() {
-        let name = caught_by(&saved).unwrap_or_else(|| panic!("{:?} names no subject", saved.path()));
-        assert!(BuiltIn::named(name).is_some(), "{name} is not built in");
-        let Some(subject) = available().find(|subject| subject.name() == name) else { continue };
-        let report = Campaign::new().replay(subject.subject(), std::slice::from_ref(&saved));
+fn every_broken_store_has_a_scenario_that_still_catches_it() {
+    let corpus = corpus("zoo");
+    assert_eq!(corpus.len(), BuiltIn::all().filter(is_broken).count());
+    for subject in available().filter(is_broken) {
+        let is_its_own =
+            |saved: &&Saved| saved.scenario().and_then(Scenario::subject) == Some(subject.name());
+        let saved =
+            corpus.iter().find(is_its_own).unwrap_or_else(|| panic!("{} has no file", subject.name()));
+        let report = Campaign::new().replay(subject.subject(), slice::from_ref(saved));
         assert_eq!(Some(only_failure(&report).rule().name()), saved.scenario().and_then(Scenario::rule));
     }
 }
 
+/// The adapters' tests replay these on the libraries themselves.
 #[test]
-fn every_broken_store_has_a_scenario() {
-    let corpus = corpus();
-    for subject in BuiltIn::all().filter(|subject| matches!(subject.kind(), Kind::Broken { .. })) {
-        assert!(corpus.iter().any(|saved| caught_by(saved) == Some(subject.name())), "{}", subject.name());
+fn every_real_fault_has_a_likeness_in_the_zoo() {
+    for (file, likeness) in [
+        ("dynamodb-store-long-grace", "zoo:ttl-long-grace"),
+        ("express-rate-limit-refund", "zoo:refund-opens-window"),
+        ("flexible-dynamodb-double-count", "zoo:resends-lost-write"),
+        ("flexible-dynamodb-stale-peek", "zoo:stale-peek"),
+        ("flexible-memory-long-window", "zoo:timer-overflow"),
+        ("limits-memory-all-refused", "zoo:write-then-read"),
+        ("limits-memory-lost-hits", "zoo:read-then-write"),
+        ("rate-limit-redis-failed-reload", "zoo:redis-script-not-reloaded"),
+        ("rate-limit-redis-peek", "zoo:peek-unknown-key"),
+        ("rate-limit-redis-refund", "zoo:redis-refund-makes-key"),
+    ] {
+        let (saved, subject) = (corpus(&format!("real/{file}.json")), BuiltIn::named(likeness).unwrap());
+        if !subject.needs_redis() || has_redis() {
+            assert_eq!(verdict(subject, &saved[0]), Verdict::Fail, "{file}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use ratetwin::{Campaign, Checker, Profile, Reply, Rule, Subject};
 
-use crate::support::{built_in, scenario};
+use crate::support::{built_in, has_redis, scenario};
 
 /// The rule that these replies break, given in the order in which the calls begin.
 #[track_caller]
@@ -107,4 +107,17 @@ fn sixteen_overlapping_calls_with_lost_replies_are_judged_within_budget() {
     let report = Campaign::new().replay(built_in("dynamodb-limiter"), &[saved]);
     report.assert_passed();
     assert_eq!(report.reached().count("write applied, reply lost"), 6);
+}
+
+#[test]
+fn cancelling_one_call_does_not_cut_the_connection_of_another() {
+    let steps = r#""steps": [{"op": "hit", "key": "a", "at": 0},
+        {"op": "hit", "key": "a", "at": 0, "overlap": true, "cancel_after": 2}]"#;
+    if has_redis() {
+        // Its fault needs a window to end, and its two commands a call blur whose request is whose.
+        let report =
+            Campaign::new().replay(built_in("zoo:redis-create-then-incr"), &[scenario(steps).into()]);
+        report.assert_passed();
+        assert_eq!(report.reached().count("cancelled call"), 1);
+    }
 }

@@ -67,10 +67,12 @@ impl Scheduler<'_> {
             .is_some_and(|after| lane.progress.admitted >= after)
     }
 
-    /// Drops a call, and loses those of its requests that have not reached the backend.
+    /// Drops a call. In this process, its requests that have not reached the backend are lost with it.
+    /// Over a socket they are on their way, and may not even be its own.
     pub(super) fn cut_short(&mut self, index: usize, outcome: Outcome) {
         let owner = self.lanes[index].records.start;
-        let lost: Vec<Waiting> = self.waiting.extract_if(.., |waiting| waiting.owner == owner).collect();
+        let is_lost = |waiting: &mut Waiting| waiting.owner == owner && self.stage.virtual_timers;
+        let lost: Vec<Waiting> = self.waiting.extract_if(.., is_lost).collect();
         self.end_call(index, vec![outcome]);
         if let Some(control) = self.stage.control {
             lost.iter().for_each(|waiting| control.discard(waiting.id));
