@@ -36,6 +36,7 @@ pub(super) const ALL: &[BuiltIn] = &[
             Some(_) => (FIRST_HIT.refund)(table, ask),
             None => drop(table.entries.insert(ask.key.into(), ask.until(ask.now + ask.window_ms))),
         },
+        answer: Some(|_, after, _| (after.count, after.end).into()),
         ..FIRST_HIT
     }),
     broken(

@@ -18,6 +18,7 @@ const LEAD_UP: usize = 2;
 
 /// Neighbouring calls that share a row.
 pub(crate) struct Fold {
+    #[cfg_attr(not(feature = "html"), allow(dead_code, reason = "only the page draws it"))]
     pub(crate) calls: Range<usize>,
     pub(crate) text: String,
     pub(crate) joins: bool,
