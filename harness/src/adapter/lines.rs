@@ -1,7 +1,10 @@
 //! An adapter's standard output, as lines.
 
 use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -9,6 +12,11 @@ use tokio::sync::mpsc::{Receiver, Sender, channel};
 const MAX_LINE_BYTES: usize = 16 << 20;
 /// Bounds what an adapter that never stops printing can make us hold.
 const BATCHES_AHEAD: usize = 4;
+
+/// With this many replies to come, they are left to gather for a while. Waking a reader for each
+/// would cost the adapter more than its work does.
+const MANY_DUE: isize = 64;
+const GATHERING: Duration = Duration::from_micros(250);
 
 /// Why no line came.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,20 +33,27 @@ pub(super) fn line_too_long() -> String {
 }
 
 /// Reads on a thread of its own, and passes on as many lines at a time as have arrived.
-pub(super) fn batches(output: impl Read + Send + 'static) -> Receiver<Batch> {
+/// It takes them off `due`, which counts the requests that have had no reply.
+pub(super) fn batches(output: impl Read + Send + 'static, due: Arc<AtomicIsize>) -> Receiver<Batch> {
     let (sender, receiver) = channel(BATCHES_AHEAD);
-    thread::spawn(move || read(output, &sender));
+    thread::spawn(move || read(output, &sender, &due));
     receiver
 }
 
-fn read(output: impl Read, batches: &Sender<Batch>) {
+fn read(output: impl Read, batches: &Sender<Batch>, due: &AtomicIsize) {
     let mut reader = BufReader::with_capacity(1 << 16, output);
     let mut batch = Vec::new();
     loop {
         let silence = next_line(&mut reader).map(|line| batch.push(line)).err();
         let is_pause = silence.is_some() || !reader.buffer().contains(&b'\n');
-        if is_pause && !batch.is_empty() && batches.blocking_send(Ok(std::mem::take(&mut batch))).is_err() {
-            return;
+        if is_pause && !batch.is_empty() {
+            let lines = batch.len() as isize;
+            if batches.blocking_send(Ok(std::mem::take(&mut batch))).is_err() {
+                return;
+            }
+            if due.fetch_sub(lines, Ordering::Relaxed) - lines >= MANY_DUE {
+                thread::sleep(GATHERING);
+            }
         }
         if let Some(silence) = silence {
             let _ = batches.blocking_send(Err(silence));

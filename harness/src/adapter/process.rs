@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -39,10 +40,19 @@ impl Process {
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
         let mut family = Family::spawn(&mut command)?;
         let mut input = family.child.stdin.take().expect("the pipe was asked for");
-        let replies = lines::batches(family.child.stdout.take().expect("the pipe was asked for"));
+        let (output, due) = (family.child.stdout.take().expect("the pipe was asked for"), Arc::default());
+        let replies = lines::batches(output, Arc::clone(&due));
 
         let (requests, outbox) = mpsc::channel::<Vec<u8>>();
-        thread::spawn(move || outbox.iter().try_for_each(|bytes| input.write_all(&bytes)));
+        thread::spawn(move || {
+            outbox.iter().try_for_each(|bytes| {
+                due.fetch_add(
+                    bytes.iter().filter(|&&byte| byte == b'\n').count() as isize,
+                    Ordering::Relaxed,
+                );
+                input.write_all(&bytes)
+            })
+        });
         Ok(Self {
             family,
             requests: Some(requests),

@@ -71,7 +71,8 @@ impl Investigation {
             (Some(_), _) if self.traits.has_virtual_timers() => 200_000,
             (Some(_), _) => 30_000,
             (None, Driver::Blocking) => 30_000_000,
-            (None, _) => 3_000_000,
+            (None, Driver::Futures) => 3_000_000,
+            (None, Driver::Adapter) => 2_000_000,
         }
     }
 

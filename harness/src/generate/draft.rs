@@ -54,6 +54,16 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Near the epoch a slow clock has no time to show, so there every clock is set ahead instead.
+    pub(super) fn finish(self) -> Scenario {
+        let mut scenario = self.scenario;
+        if scenario.has_clock_before_epoch() {
+            let slowest = scenario.skew_ms.iter().copied().min().unwrap_or(0);
+            scenario.skew_ms.iter_mut().for_each(|skew| *skew -= slowest);
+        }
+        scenario
+    }
+
     pub(super) fn horizon(&self) -> u64 {
         time::horizon(self.longest_ms)
     }
@@ -69,6 +79,13 @@ impl<'a> Draft<'a> {
     pub(super) fn shortest_window_ms(&self) -> u64 {
         let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
         shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms())
+    }
+
+    /// The end of the shortest window of a key that is first hit now, if the clock can go there.
+    pub(super) fn end_of_new_window(&self) -> Option<u64> {
+        let (window_ms, profile) = (self.shortest_window_ms(), &self.traits.profile);
+        let into_window = if profile.anchor == Anchor::Epoch { self.now % window_ms } else { 0 };
+        Some(self.now - into_window + window_ms).filter(|&end| end <= self.horizon() && !profile.real_clock)
     }
 
     /// Adds an attempt on `key` at a later time, unless the clock cannot go there.

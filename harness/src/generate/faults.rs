@@ -3,6 +3,7 @@
 use ratetwin_mock::{Access, Exception, Fault, Malformation, Partitions, Reason, Settings, Shortage, Status};
 
 use super::dice::Dice;
+use super::time::LONGEST_LAG_MS;
 use crate::scenario::{Injection, Step};
 use crate::traits::{Backend, Driver, Traits};
 
@@ -54,7 +55,7 @@ pub(super) fn delay(dice: &mut Dice<'_>, room: Room) -> u64 {
         3 => room.late_ms,
         _ => dice.any_magnitude(room.late_ms),
     };
-    wanted.min(room.late_ms).min(3_600_000)
+    wanted.min(room.late_ms).min(LONGEST_LAG_MS)
 }
 
 fn break_off(dice: &mut Dice<'_>, traits: &Traits, room: Room, applied: bool) -> Fault {

@@ -11,7 +11,7 @@ use crate::Ability;
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
 use crate::traits::Traits;
 
-const SETTINGS_BYTES: usize = 36;
+const SETTINGS_BYTES: usize = 42;
 const WEIGHTS_BYTES: usize = 32;
 const POLICY_BYTES: usize = 10;
 const PAIR_BYTES: usize = 8;
@@ -62,11 +62,17 @@ fn policy(dice: &mut Dice<'_>) -> Caps {
         0..=2 => 1,
         3..=5 => 1 << (bits % 6),
         6..=10 => 1 << (bits % 2) | 4 << (bits / 2 % 4),
-        _ => bits % 64,
+        11..=14 => bits % 64,
+        _ => 63,
     };
     for (bit, &window) in Window::ALL.iter().enumerate() {
         let roll = dice.below(32);
-        let cap = [1, 2, 3, 2, 4, 3, 1, 2, 6, 3, 2, 4, 1, 10, 3, 100][roll / 2];
+        // Where all six are capped, the later ones must get their turn to refuse.
+        let cap = if style == 15 && bit != bits % 6 {
+            100
+        } else {
+            [1, 2, 3, 2, 4, 3, 1, 2, 6, 3, 2, 4, 1, 10, 3, 100][roll / 2]
+        };
         caps.set(window, if windows >> bit & 1 == 1 { Some(cap) } else { (roll == 31).then_some(0) });
     }
     caps
@@ -98,9 +104,11 @@ impl Mix {
         let is_clock_wild = matches!(focus, None | Some(Focus::Clocks)) && !profile.real_clock;
         let (steps_back, is_skewed) =
             (weights.chance(64) && profile.backward && is_clock_wild, weights.chance(128));
-        let clients = if has_clients { weights.pick(&[2, 2, 3, 4]) } else { 1 + weights.pick(&[0]) };
+        let clients =
+            if has_clients { weights.pick(&[2, 2, 2, 2, 3, 3, 4, 9]) } else { 1 + weights.pick(&[0]) };
         if is_skewed && !steps_back && profile.skew_ms > 0 && !profile.real_clock {
-            scenario.skew_ms = skews(&mut settings.split(8), clients, profile.skew_ms.min(3_600_000));
+            scenario.skew_ms =
+                skews(&mut settings.split(11), clients, profile.skew_ms.min(time::LONGEST_LAG_MS));
         }
         if has_faults {
             scenario.table = super::faults::table(&mut weights.split(8), traits);
@@ -191,6 +199,11 @@ impl Mix {
             (time::WITHIN_SECONDS, if stands_still { 0 } else { dice.pick(&[40, 100]) });
         self.back_chance = self.back_chance.saturating_mul(2);
         (self.overlap_chance, self.straddles) = (self.overlap_chance / 4, false);
+        // What one call remembers may also race with what another does.
+        if self.overlap_chance > 0 && dice.chance(128) {
+            (self.overlap_chance, self.fault_chance, self.clients) = (128, 190, 1);
+            self.policies.truncate(1);
+        }
     }
 }
 

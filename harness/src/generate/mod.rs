@@ -149,7 +149,7 @@ impl Generator {
             None => {}
         }
         (0..steps).for_each(|_| draft.add_step(&mut take(self.step_bytes())));
-        draft.scenario
+        draft.finish()
     }
 }
 

@@ -110,15 +110,19 @@ impl Draft<'_> {
         let exactly_full =
             self.traits.profile.capacity.filter(|&capacity| capacity <= calls.into() && !dice.chance(80));
         let keys = exactly_full.map_or(calls, |capacity| (capacity as u32).saturating_sub(1));
+        self.push(witness.clone());
+        self.now = self.end_of_new_window().filter(|_| dice.chance(100)).map_or(self.now, |end| end - 1);
         let (flood, again) =
             (self.flood_of(keys, scatter), self.flood_of(if keys <= 2_000 { keys } else { 50 }, scatter));
         let last = Step {
             flood: again.flood.map(|flood| Flood { from: keys.max(1) - flood.keys, ..flood }),
             ..again.clone()
         };
-        let looks: Vec<Step> =
-            [witness.clone(), again].into_iter().chain((keys > 2_000).then_some(last)).collect();
-        [witness, flood].into_iter().chain(looks.clone()).for_each(|step| self.push(step));
+        let looks: Vec<Step> = [Step { at: self.now, ..witness }, again]
+            .into_iter()
+            .chain((keys > 2_000).then_some(last))
+            .collect();
+        std::iter::once(flood).chain(looks.clone()).for_each(|step| self.push(step));
         // A reset that goes page by page must reach the last one.
         if self.may_use(Op::Reset) && !(self.may_use(Op::Size) && dice.chance(128)) {
             self.push(Step::new(Op::Reset, &self.mix.keys[0], self.now));
@@ -144,14 +148,21 @@ impl Draft<'_> {
         let limit = if calls > 2_000 || round == 0 {
             u64::from(calls) - 2
         } else {
-            dice.pick(&[u64::from(calls.max(3)) - 2, 1, MAX_AMOUNT])
+            dice.pick(&[u64::from(calls) - 2, 1, MAX_AMOUNT, 10_u64.pow(calls.ilog10()), 1 << calls.ilog2()])
         };
         self.set_limit(limit);
         let witness = self.attempt(&"w".into());
         let can_spend_at_once = self.traits.can(Ability::Cost) && limit <= self.traits.profile.cost_max;
         self.push(Step { cost: if can_spend_at_once { limit } else { 1 }, ..witness.clone() });
-        self.push(Step { times: calls, ..self.attempt(&self.mix.keys[0]) });
-        self.push(witness);
+        // A periodic clean-up may be too eager only when little of the window is left.
+        let late = self.end_of_new_window().map_or(self.now, |end| end - 1);
+        let early_calls = if late > self.now { calls / 2 } else { 0 };
+        for (at, times) in [(self.now, early_calls), (late, calls - early_calls)] {
+            if times > 0 {
+                self.push(Step { at, times, ..self.attempt(&self.mix.keys[0]) });
+            }
+        }
+        self.push(Step { at: late, ..witness });
     }
 
     fn stream(&mut self, dice: &mut Dice<'_>, calls: u32) {

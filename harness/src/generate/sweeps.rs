@@ -7,8 +7,8 @@ use ratetwin_mock::{Access, Fault};
 use super::dice::Dice;
 use super::draft::Draft;
 use super::faults::{self, Room};
-use super::time::{LANDMARKS, PERIODS, RINGS};
-use crate::Anchor;
+use super::time::{LANDMARKS, LONGEST_LAG_MS, PERIODS, RINGS};
+
 use crate::scenario::{Injection, Step};
 use crate::traits::{Backend, Driver};
 
@@ -84,18 +84,21 @@ impl Draft<'_> {
     /// A request that sets out just before its key's window ends, and arrives after.
     pub(super) fn add_straddle(&mut self, dice: &mut Dice<'_>) {
         self.set_limit(1);
-        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
-        let into_window = if self.traits.profile.anchor == Anchor::Epoch { self.now % window_ms } else { 0 };
-        let end = self.now - into_window + window_ms;
-        if end > self.horizon() {
-            return;
-        }
+        let (key, Some(end)) = (Arc::from("a"), self.end_of_new_window()) else { return };
         if self.traits.backend == Some(Backend::DynamoDb) {
             (self.scenario.table.delete_after_ms, self.scenario.table.partitions) = (Some(0), None);
         }
         let ms = faults::delay(dice, Room { late_ms: self.traits.late_ms(), to_boundary_ms: 2 });
-        let slow = Injection::once(None, dice.pick(&[0, 0, 1]), Fault::SlowRequest { ms });
-        self.push(self.attempt(&key));
-        self.push(Step { at: end - 1, faults: vec![slow], ..self.attempt(&key) });
+        let skip = dice.pick(&[0, 0, 1]);
+        // The slowest clock and the slowest request at once need the most grace.
+        let is_extreme = dice.chance(80) && self.mix.back_chance == 0;
+        let behind_ms = if is_extreme { self.traits.profile.skew_ms.min(LONGEST_LAG_MS) } else { 0 };
+        if behind_ms > 0 {
+            self.scenario.skew_ms = vec![-(behind_ms as i64)];
+        }
+        let ms = if is_extreme { self.traits.late_ms().min(LONGEST_LAG_MS) } else { ms };
+        let slow = Injection::once(None, skip, Fault::SlowRequest { ms });
+        self.push(Step { at: self.now + behind_ms, ..self.attempt(&key) });
+        self.push(Step { at: end - 1 + behind_ms, faults: vec![slow], ..self.attempt(&key) });
     }
 }

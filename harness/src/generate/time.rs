@@ -12,6 +12,9 @@ const YEAR: u64 = 365 * DAY;
 /// 15 January 2027. Fixed, so that a seed means the same on every day.
 pub(crate) const PRESENT_MS: u64 = 1_800_000_000_000;
 
+/// The most that a clock is skewed or a request delayed, whatever a subject declares.
+pub(super) const LONGEST_LAG_MS: u64 = HOUR;
+
 const ROUND_WINDOWS: &[u64] = &[
     MINUTE,
     SECOND,
@@ -173,12 +176,13 @@ pub(super) fn forward(dice: &mut Dice<'_>, kind: usize, aim: &Aim<'_>) -> u64 {
 
 pub(super) fn backward(dice: &mut Dice<'_>, aim: &Aim<'_>) -> u64 {
     let start = aim.end.saturating_sub(aim.window_ms).min(aim.now);
-    match dice.below(5) {
+    match dice.below(6) {
         0 => aim.now.saturating_sub(dice.any_magnitude(8 * SECOND)),
         1 => start.saturating_sub(1),
         2 => start,
         3 => aim.now.saturating_sub(aim.window_ms),
-        _ => aim.now.saturating_sub(dice.up_to(4 * aim.window_ms)),
+        4 => aim.now.saturating_sub(dice.up_to(4 * aim.window_ms)),
+        _ => aim.now.saturating_sub(dice.any_magnitude(1_000).saturating_mul(aim.window_ms)),
     }
 }
 

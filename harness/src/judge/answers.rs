@@ -11,6 +11,7 @@ use super::operation::{Operation, Reading};
 use super::search::{Finding, Point, Search};
 use super::{Judgement, Possible, Violation, obvious};
 use crate::Rule;
+use crate::reply::Outcome;
 use crate::report::said;
 use crate::rule::Rules;
 use crate::scenario::{KeyId, Op};
@@ -150,6 +151,9 @@ impl KeyHistory<'_, '_> {
             _ => !possible.full.is_empty(),
         };
         let (rule, why) = match answer.allowed.filter(|_| is_attempt) {
+            _ if is_repeat && self.has_denied_write(index) => {
+                (Rule::AtMostOnce, ": a call that said it had counted nothing has counted")
+            }
             _ if is_repeat => (Rule::AtMostOnce, ": a write whose reply was lost has been counted again"),
             Some(true) if !possible.may_allow => (Rule::NoOverAdmission, ""),
             Some(false) if !refuser_was_full => (Rule::NoFalseRefusal, ""),
@@ -168,6 +172,18 @@ impl KeyHistory<'_, '_> {
             possible: Some(possible.into()),
             ..Violation::new(rule, index, complaint, expected)
         }))
+    }
+
+    /// Whether a call before `index` changed the backend, and then said that it had not.
+    fn has_denied_write(&self, index: usize) -> bool {
+        self.calls.iter().any(|&(call, _)| {
+            call < index
+                && matches!(
+                    self.evidence.records[call].outcome,
+                    Outcome::Failed { may_have_applied: false, .. }
+                )
+                && self.evidence.writes(call).any(|write| !write.changes.is_empty())
+        })
     }
 
     /// The first call that no order gets past, and what it could have answered.

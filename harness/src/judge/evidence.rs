@@ -235,6 +235,12 @@ impl<'a> Evidence<'a> {
         (self.knows_requests(index) && writes.next().is_some_and(is_key_range_throttled)).then_some(counted)
     }
 
+    /// The same if any write to that window did, though a retry then met something else.
+    pub(super) fn once_throttled_window(&self, index: usize) -> Option<usize> {
+        let (counted, mut writes) = self.last_window_writes(index);
+        writes.any(is_key_range_throttled).then_some(counted)
+    }
+
     /// Whether the answer says to try again 5 seconds after some instant of the call.
     pub(super) fn says_five_seconds(record: &Record) -> bool {
         let reset_at = record.outcome.answer().and_then(|answer| answer.reset_at);

@@ -69,17 +69,19 @@ fn check_entry(
 /// The earliest and the latest right expiry of an entry that this call wrote.
 fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, change: &Change) -> Option<(u64, u64)> {
     let (record, profile) = (&evidence.records[index], evidence.profile);
-    let (shortest, longest) = windows_of(evidence, index, &change.entry)?;
+    let (first_to_end, longest) = windows_of(evidence, index, &change.entry)?;
     let end = match profile.anchor {
         _ if !evidence.run.step(record).op.is_attempt() => 0,
-        Anchor::Epoch => shortest.counting.fresh(record.now).end,
+        Anchor::Epoch => first_to_end.counting.fresh(record.now).end,
         // Only the store knows when a first-hit window ends. If it is wrong, its answers show it.
         _ => (record.outcome.answer().and_then(|answer| Some(answer.reset_at?.get())))
-            .filter(|_| shortest.window.is_none())
+            .filter(|_| first_to_end.window.is_none())
             .map_or(0, |reset_at| (reset_at as u64).saturating_sub(evidence.reset_slack_ms(record))),
     };
     let allowance = longest.length_ms.saturating_mul(profile.expiry_max_windows).saturating_add(ALLOWANCE_MS);
-    let last_end = longest.counting.fresh(record.now + 1).end;
+    // A week can end after the month that it began in.
+    let ends = evidence.slots(record).filter(|slot| slot.length_ms <= longest.length_ms).chain([longest]);
+    let last_end = ends.map(|slot| slot.counting.fresh(record.now + 1).end).max()?;
     // An expiry counts from the writer's clock or from the backend's, and they may differ.
     let wall_ms = request.exchange.applied?.at.wall_ms;
     let (behind, ahead) = (record.now.saturating_sub(wall_ms), wall_ms.saturating_sub(record.now));
@@ -92,13 +94,13 @@ fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, change: &Cha
     ))
 }
 
-/// The shortest and the longest window that the entry may belong to.
+/// Of the windows that the entry may belong to, the first to end and the longest.
 fn windows_of(evidence: &Evidence<'_>, index: usize, entry: &str) -> Option<(Slot, Slot)> {
     let record = &evidence.records[index];
     let slots = evidence.slots(record);
-    let shortest = slots.clone().next()?;
-    if shortest.window.is_none() {
-        return Some((shortest, shortest));
+    let first_to_end = slots.clone().min_by_key(|slot| slot.counting.fresh(record.now).end)?;
+    if first_to_end.window.is_none() {
+        return Some((first_to_end, first_to_end));
     }
     if let Some(slot) = evidence
         .ledger()
@@ -108,5 +110,5 @@ fn windows_of(evidence: &Evidence<'_>, index: usize, entry: &str) -> Option<(Slo
     }
     // One entry may hold all of a key's windows, under any policy that it has had.
     let on_key = evidence.records.iter().filter(|other| other.key == record.key);
-    Some((shortest, on_key.flat_map(|other| evidence.slots(other)).max_by_key(|slot| slot.length_ms)?))
+    Some((first_to_end, on_key.flat_map(|other| evidence.slots(other)).max_by_key(|slot| slot.length_ms)?))
 }

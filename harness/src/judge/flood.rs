@@ -49,7 +49,7 @@ fn check_call(evidence: &Evidence<'_>, index: usize) -> Option<Violation> {
     Some(Violation::new(Rule::FloodRefused, index, complaint, format!("refused by {name} for 5 s")))
 }
 
-pub(super) fn is_throttled(exchange: &Exchange) -> bool {
+fn is_throttled(exchange: &Exchange) -> bool {
     exchange.answered.is_some() && matches!(exchange.fault, Some(Fault::Throttle { .. }))
 }
 
@@ -58,6 +58,12 @@ pub(super) fn unreadable_window(evidence: &Evidence<'_>, index: usize) -> Option
     evidence.reads(index).any(is_throttled).then_some(())?;
     let throttled = evidence.throttled_window(index)?;
     evidence.slots(&evidence.records[index]).nth(throttled)
+}
+
+/// The window that the call had reason to mark as unreadable, by the widest reading.
+pub(super) fn markable_window(evidence: &Evidence<'_>, index: usize) -> Option<Slot> {
+    evidence.reads(index).any(is_throttled).then_some(())?;
+    evidence.slots(&evidence.records[index]).nth(evidence.once_throttled_window(index)?)
 }
 
 fn may_be_marked_unreadable(evidence: &Evidence<'_>, index: usize, throttled: usize) -> bool {
@@ -71,7 +77,7 @@ fn may_be_marked_unreadable(evidence: &Evidence<'_>, index: usize, throttled: us
                 && record.began_ms <= other.ended_ms + FIVE_SECONDS
                 && evidence.same_client(record, other)
                 && (!evidence.knows_requests(marker)
-                    || unreadable_window(evidence, marker).map(|slot| slot.place(other.now)) == place)
+                    || markable_window(evidence, marker).map(|slot| slot.place(other.now)) == place)
         })
 }
 

@@ -3,7 +3,7 @@
 use ratetwin_mock::{Exchange, Outcome as Served};
 
 use super::evidence::{Course, Evidence, Slot, heard};
-use super::flood::unreadable_window;
+use super::flood::{markable_window, unreadable_window};
 use super::{FIVE_SECONDS, Violation};
 use crate::Rule;
 use crate::history::Record;
@@ -97,6 +97,16 @@ fn forgot(evidence: &Evidence<'_>, index: usize, sources: &[usize]) -> Option<(S
             };
             let is_covered =
                 evidence.slots(record).take(windows).any(|slot| is_same(full, slot) && slot.cap <= full.cap);
+            // To a call with a higher cap the count was not at its cap, so that call's mark may replace it.
+            let is_replaced = || {
+                let others = recent(evidence, index, FIVE_SECONDS, 0..index)
+                    .filter(|(_, other)| other.ticks.end > earlier.ticks.start);
+                others
+                    .filter_map(|(marker, other)| Some((markable_window(evidence, marker)?, other.now)))
+                    .any(|(marked, now)| {
+                        marked.place(now) == full.place(earlier.now) && marked.cap > full.cap
+                    })
+            };
             let complaint = || {
                 format!(
                     "went to the table, though call {} had just found {} at its cap",
@@ -104,8 +114,11 @@ fn forgot(evidence: &Evidence<'_>, index: usize, sources: &[usize]) -> Option<(S
                     full.name()
                 )
             };
-            return (is_covered && record.began_ms < learnt_ms + FIVE_SECONDS && !is_dropped(source))
-                .then(|| (complaint(), "a refusal with no request"));
+            return (is_covered
+                && record.began_ms < learnt_ms + FIVE_SECONDS
+                && !is_dropped(source)
+                && !is_replaced())
+            .then(|| (complaint(), "a refusal with no request"));
         }
 
         let (marked, throttled) = (

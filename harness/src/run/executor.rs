@@ -15,6 +15,9 @@ use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, Scenario, Step};
 use crate::text::excerpt;
 use crate::traits::{Backend, Driver, Traits};
 
+/// One call may clear away all that a flood left, so each so many calls of a case add a time-out.
+const CALLS_A_TIMEOUT: u64 = 40_000;
+
 /// Why there is no run to judge.
 #[derive(Debug)]
 pub(crate) enum Halt {
@@ -30,6 +33,8 @@ pub(crate) struct Executor {
     session: Option<Box<dyn Session>>,
     spare_records: Vec<Record>,
     spare_keys: Keys,
+    /// The size of the last case, whose store is closed as this one's opens.
+    last_calls: u64,
     is_warm: bool,
 }
 
@@ -43,6 +48,7 @@ impl Executor {
             session,
             spare_records: Vec::new(),
             spare_keys: Keys::default(),
+            last_calls: 0,
             is_warm: false,
         }
     }
@@ -143,13 +149,25 @@ impl Executor {
         keys: &Keys,
         start_ms: u64,
     ) -> Result<Result<History, (Outcome, String)>, Halt> {
+        let calls = scenario.calls();
+        let timeouts = 1 + calls.max(std::mem::replace(&mut self.last_calls, calls)) / CALLS_A_TIMEOUT;
+        let longer = (timeouts > 1).then(|| Patience {
+            timeout: self.patience.timeout.saturating_mul(timeouts as u32),
+            ..self.patience.clone()
+        });
         {
             let mut journal = self.watch.journal();
-            self.spare_records.reserve(scenario.calls() as usize);
+            self.spare_records.reserve(calls as usize);
             journal.history.records = std::mem::take(&mut self.spare_records);
             (journal.scenario, journal.opened) = (Some(Arc::clone(scenario)), false);
         }
-        let job = Job { scenario, keys, start_ms, watch: &self.watch, patience: &self.patience };
+        let job = Job {
+            scenario,
+            keys,
+            start_ms,
+            watch: &self.watch,
+            patience: longer.as_ref().unwrap_or(&self.patience),
+        };
         let result = self.session.as_mut().expect("the session was just made").run(&job);
 
         let mut journal = self.watch.journal();

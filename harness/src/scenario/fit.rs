@@ -63,6 +63,9 @@ impl Scenario {
         )?;
         require(self.skew_spread_ms() <= profile.skew_ms, "clocks differ by more than its `skew_ms`")?;
 
+        // Such a clock would stand still at 0 while time passed.
+        require(!self.has_clock_before_epoch(), "a client's clock would be before the epoch")?;
+
         let steps_back = self.steps.windows(2).any(|pair| pair[1].at < pair[0].last_at());
         require(!steps_back || profile.backward, "it does not declare `backward`")?;
         require(!steps_back || self.skew_spread_ms() == 0, "a clock that steps back cannot also be skewed")?;
@@ -79,7 +82,10 @@ impl Scenario {
                 "its overlapping calls must share one time",
             )?;
             let lateness_ms = steps.iter().map(Step::lateness_ms).fold(span_ms, u64::saturating_add);
-            require(lateness_ms <= traits.late_ms(), "requests would arrive later than its `late_ms`")?;
+            require(
+                lateness_ms <= traits.late_ms(),
+                "requests would arrive later than its `late_ms` (a delay with no `count` is taken 24 times)",
+            )?;
         }
         Ok(())
     }

@@ -226,6 +226,11 @@ impl Scenario {
         high.abs_diff(low)
     }
 
+    pub(crate) fn has_clock_before_epoch(&self) -> bool {
+        !self.skew_ms.is_empty()
+            && self.steps.iter().any(|step| step.at.checked_add_signed(self.skew_of(step.client)).is_none())
+    }
+
     pub(crate) fn start(&self) -> u64 {
         self.steps.first().map_or(0, |step| step.at)
     }

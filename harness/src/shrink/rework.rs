@@ -14,7 +14,9 @@ use crate::traits::Traits;
 /// The tries grow with the square of the calls.
 const MOST_CALLS_TO_MEND: u64 = 6;
 const LONGEST_FRESH_CASE: u64 = 6;
-const MOST_FRESH_CASES: u64 = 512;
+/// A longer scenario is likelier not to be the shortest, and its other faces are rarer.
+const FRESH_CASES: u64 = 512;
+const FRESH_CASES_PAST_FOUR_CALLS: u64 = 6_000;
 
 /// Changes what is left, at one of its steps, to do the work of the step that was dropped.
 type Mend = fn(&mut Scenario, usize, &Step);
@@ -127,7 +129,8 @@ pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edi
     }
     let (generator, steps) =
         (Arc::new(Generator::new(narrowed, None)), (scenario.calls() - 1).min(LONGEST_FRESH_CASE));
-    for index in 0..traits.cases().min(2 * MOST_FRESH_CASES) / 2 {
+    let most = if scenario.calls() > 4 { FRESH_CASES_PAST_FOUR_CALLS } else { FRESH_CASES };
+for index in 0..most.min(traits.cases() / 2) {
         let generator = Arc::clone(&generator);
         edits.add(move |scenario| {
             *scenario = generator.plain_case(index, steps as usize);

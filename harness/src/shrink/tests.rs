@@ -29,7 +29,7 @@ fn a_threshold_is_found_exactly_and_in_few_tries() {
     let (shrunk, tries) =
         shrink(Scenario::from_json(json).unwrap(), &Traits::new("test", Driver::Blocking), fails);
     assert_eq!((shrunk.calls(), shrunk.start()), (4_321, 123_456));
-    assert!(tries < 700, "{tries} tries, of which 512 are fresh cases");
+    assert!(tries < 1_200, "{tries} tries, of which 1,024 are fresh cases");
 }
 
 #[test]

@@ -23,7 +23,7 @@ type AsyncOpen<S> = dyn for<'a> Fn(&'a Setup) -> LocalBoxFuture<'a, S> + Send + 
 type AsyncCall<S> = dyn for<'a> Fn(&'a S, Call<'a>) -> LocalBoxFuture<'a, Outcome> + Send + Sync;
 
 #[cfg(feature = "dynamodb")]
-const CASES_ON_COUNTERS: u64 = 4_096;
+const CASES_ON_COUNTERS: u64 = 16_384;
 
 /// The closures of a synchronous subject.
 pub struct Blocking<S> {

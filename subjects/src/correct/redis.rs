@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ratetwin::{Anchor, Boundary, Call, Profile, Setup, Subject};
+use ratetwin::{Anchor, Boundary, Call, Profile, Reply, Setup, Subject};
 use redis::{Client, Connection, RedisResult, Script, cmd, pipe};
 
 use crate::BuiltIn;
@@ -19,6 +19,13 @@ pub(super) const ALL: &[BuiltIn] = &[
     .on_redis(),
     BuiltIn::new("correct:redis-lua", Correct, "first-hit windows that Redis's own expiry ends, in Lua", lua)
         .on_redis(),
+    BuiltIn::new(
+        "correct:redis-policy",
+        Correct,
+        "a limiter whose one script writes a key for each window",
+        policy,
+    )
+    .on_redis(),
 ];
 
 const GRACE_MS: u64 = 10_000;
@@ -108,5 +115,37 @@ fn lua(name: &str) -> Subject {
         .profile(
             Profile::new().anchor(Anchor::FirstHit).boundary(Boundary::Old).late_ms(2_000).skew_ms(1_000),
         )
+        .into()
+}
+
+/// Takes a cap and an expiry for each key. Gives the place of the key that refused, from 1, or else 0.
+const CHECK: &str = "for nth, key in ipairs(KEYS) do
+        if tonumber(redis.call('GET', key) or 0) >= tonumber(ARGV[2 * nth - 1]) then return nth end
+        redis.call('INCR', key)
+        redis.call('PEXPIREAT', key, ARGV[2 * nth])
+    end
+    return 0";
+
+fn policy(name: &str) -> Subject {
+    Subject::new_async(name, async |setup| Pool::new(setup))
+        .check(async |pool, call| {
+            let caps: Vec<_> = call.policy().caps().collect();
+            let mut script = cmd("EVAL");
+            script.arg(CHECK).arg(caps.len());
+            for (window, _) in &caps {
+                script.arg(format!("{window}:{}:{}", call.now() / window.length_ms(), call.key()));
+            }
+            for (window, cap) in &caps {
+                script.arg(cap).arg((call.now() / window.length_ms() + 1) * window.length_ms() + GRACE_MS);
+            }
+            let refuser = pool.with(async |redis| script.query_async::<usize>(redis).await).await;
+            refuser.map(|place| match place.checked_sub(1).map(|index| caps[index]) {
+                Some((window, cap)) => Reply::new().refused_by(window, cap),
+                None => true.into(),
+            })
+        })
+        .clients()
+        .on_redis()
+        .profile(Profile::new().late_ms(GRACE_MS / 2).skew_ms(GRACE_MS / 2).expiry_max_windows(0))
         .into()
 }

@@ -22,6 +22,13 @@ pub(super) const ALL: &[BuiltIn] = &[
         "an item expires as its window ends, so a slow hit finds nothing",
     )
     .by(|name| store(name, Some(Flaw::NoGrace))),
+    broken(
+        "zoo:ttl-grace-for-one",
+        Agreement,
+        2,
+        "the grace covers a slow clock or a slow hit, and not both",
+    )
+    .by(|name| store(name, Some(Flaw::GraceForOne))),
     broken("zoo:ttl-in-milliseconds", Expiry, 1, "the TTL attribute is written in milliseconds")
         .by(|name| store(name, Some(Flaw::TtlInMs))),
     broken("zoo:ttl-of-a-day", Expiry, 1, "no item lives over a day, however long its window")
@@ -62,11 +69,13 @@ pub(super) const ALL: &[BuiltIn] = &[
 ];
 
 const LATE_MS: u64 = 10_000;
+const SKEW_MS: u64 = 5_000;
 const GRACE_SECONDS: u64 = 30;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Flaw {
     NoGrace,
+    GraceForOne,
     TtlInMs,
     TtlOfADay,
     LongGrace,
@@ -99,11 +108,12 @@ fn store(name: &str, flaw: Option<Flaw>) -> Subject {
         failures_in_a_row: Cell::new(0),
         lock: tokio::sync::Semaphore::new(1),
     };
+    let skew_ms = if matches!(flaw, None | Some(Flaw::GraceForOne)) { SKEW_MS } else { 0 };
     let subject = Subject::new_async(name, open)
         .hit(async |store, call| store.hit(call).await)
         .clients()
         .on_dynamodb_counters()
-        .profile(Profile::new().key_max_bytes(KEY_MAX_BYTES).late_ms(LATE_MS));
+        .profile(Profile::new().key_max_bytes(KEY_MAX_BYTES).late_ms(LATE_MS).skew_ms(skew_ms));
     match flaw {
         None | Some(Flaw::StalePeek) => subject.peek(async |store, call| store.peek(call).await).into(),
         _ => subject.into(),
@@ -119,6 +129,7 @@ impl Store {
         let ttl = match self.flaw {
             Some(Flaw::NoGrace) => end.div_ceil(1_000),
             Some(Flaw::LongGrace) => end.div_ceil(1_000) + 60,
+            Some(Flaw::GraceForOne) => (end + SKEW_MS + LATE_MS * 3 / 4) / 1_000,
             Some(Flaw::TtlInMs) => end + GRACE_SECONDS * 1_000,
             Some(Flaw::TtlOfADay) => (end / 1_000 + GRACE_SECONDS).min(call.now() / 1_000 + 86_400),
             _ => end / 1_000 + GRACE_SECONDS,

@@ -110,6 +110,34 @@ fn sixteen_overlapping_calls_with_lost_replies_are_judged_within_budget() {
 }
 
 #[test]
+fn a_window_may_be_marked_unreadable_though_the_retry_met_another_throttle() {
+    let throttle = |on: &str, requests: &str, reason: &str| {
+        let fault =
+            format!(r#"{{"throttle": {{"exception": "ThrottlingException", "reasons": [{reason}]}}}}"#);
+        format!(r#"{{"on": "{on}", {requests}, "fault": {fault}}}"#)
+    };
+    let hot = |requests| throttle("write", requests, r#""TableWriteKeyRangeThroughputExceeded""#);
+    let marking =
+        [hot(r#""count": 1"#), throttle("write", r#""skip": 1"#, ""), throttle("read", r#""skip": 0"#, "")];
+    let check = |faults: &str| {
+        format!(r#"{{"op": "check", "key": "a", "at": 0, "policy": {{"perMin": 1}}, "faults": [{faults}]}}"#)
+    };
+    let steps = [check(""), check(&marking.join(",")), check(&hot(r#""skip": 0"#))];
+    let saved = scenario(&format!(r#""steps": [{}]"#, steps.join(","))).into();
+    let report = Campaign::new().replay(built_in("dynamodb-limiter"), &[saved]);
+    report.assert_passed();
+    assert_eq!((report.reached().count("error"), report.reached().count("throttle: on a read")), (2, 1));
+}
+
+#[test]
+fn an_entry_is_not_held_to_a_shorter_window_that_ends_after_its_own() {
+    let steps = r#""steps": [{"op": "check", "key": "a", "at": 2419200000, "policy": {"perWeek": 1, "perMonth": 1}}]"#;
+    if has_redis() {
+        Campaign::new().replay(built_in("correct:redis-policy"), &[scenario(steps).into()]).assert_passed();
+    }
+}
+
+#[test]
 fn cancelling_one_call_does_not_cut_the_connection_of_another() {
     let steps = r#""steps": [{"op": "hit", "key": "a", "at": 0},
         {"op": "hit", "key": "a", "at": 0, "overlap": true, "cancel_after": 2}]"#;

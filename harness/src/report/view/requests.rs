@@ -91,7 +91,12 @@ fn sent(failure: &Failure, labels: &Labels, record: &Record, request: &Request, 
         Served::Rejected => vec!["rejected".into()],
         _ if exchange.access == Access::Write && exchange.changes.is_empty() => vec!["no change".into()],
         _ => {
-            exchange.changes.iter().take(MOST_DETAILS).map(|change| changed(change, failure.rule())).collect()
+            // In the order in which the line names their entries.
+            let mut changes: Vec<&Change> = exchange.changes.iter().collect();
+            changes.sort_by_key(|change| {
+                exchange.entries.iter().take_while(|&entry| *entry != change.entry).count()
+            });
+            changes.iter().take(MOST_DETAILS).map(|change| changed(change, failure.rule())).collect()
         }
     };
     effect.extend(exchange.stale.then(|| "stale".into()));
