@@ -212,6 +212,35 @@ async fn a_missing_or_misshapen_table_counts_nothing_and_says_why() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_request_that_was_never_built_counts_nothing() {
+    use aws_sdk_dynamodb::config::interceptors::BeforeSerializationInterceptorContextRef;
+    use aws_sdk_dynamodb::config::{ConfigBag, Intercept};
+
+    #[derive(Debug)]
+    struct Veto;
+    impl Intercept for Veto {
+        fn name(&self) -> &'static str {
+            "veto"
+        }
+
+        fn read_before_execution(
+            &self,
+            _: &BeforeSerializationInterceptorContextRef<'_>,
+            _: &mut ConfigBag,
+        ) -> Result<(), aws_sdk_dynamodb::error::BoxError> {
+            Err("vetoed".into())
+        }
+    }
+    let mock = mock();
+    let client =
+        aws_sdk_dynamodb::Client::from_conf(mock.client().config().to_builder().interceptor(Veto).build());
+    let limiter = builder(&mock).client(client).build().unwrap();
+    let (kind, maybe, cause) = parts(&limiter.check("secret", &ONE_A_MINUTE).await.unwrap_err());
+    assert!(kind == ErrorKind::Backend && !maybe && cause.contains("vetoed"), "{cause}");
+    assert_eq!(items(&mock), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_malformed_count_is_an_error_on_success_on_a_failed_condition_and_on_a_read() {
     let numbers = ["-1", "-3", "0.5", "1.5"].map(|number| N(number.to_owned()));
     for count in numbers.into_iter().chain([S("secret".to_owned())]) {

@@ -12,29 +12,29 @@ fn greeting(line: &str) -> Checked {
 
 #[test]
 fn one_that_does_not_start_is_inconclusive() {
-    check("", &["./no-such-adapter".into()]).is_inconclusive().says("cannot start `./no-such-adapter`");
-    let exits = check("", &shell("echo 'no module named store' >&2; exit 4")).is_inconclusive();
+    check("", &["./no-such-adapter".into()]).ends_inconclusive().says("cannot start `./no-such-adapter`");
+    let exits = check("", &shell("echo 'no module named store' >&2; exit 4")).ends_inconclusive();
     exits.says("exited (exit status: 4) before it answered `hello`").says("no module named store");
 }
 
 #[test]
 fn one_that_never_greets_is_inconclusive() {
     check("--timeout 200ms", &shell("sleep 120"))
-        .is_inconclusive()
+        .ends_inconclusive()
         .says("did not answer `hello`")
         .says("flush");
 }
 
 #[test]
 fn a_greeting_that_is_not_version_1_is_inconclusive() {
-    greeting(r#"{"protocol":2,"name":"new"}"#).is_inconclusive().says("speaks protocol 2");
-    greeting(r#"{"name":"old"}"#).is_inconclusive().says(r#"must be like {"protocol":1"#);
-    greeting(r#"{"error":"no licence"}"#).is_inconclusive().says("no licence");
+    greeting(r#"{"protocol":2,"name":"new"}"#).ends_inconclusive().says("speaks protocol 2");
+    greeting(r#"{"name":"old"}"#).ends_inconclusive().says(r#"must be like {"protocol":1"#);
+    greeting(r#"{"error":"no licence"}"#).ends_inconclusive().says("no licence");
     greeting("Listening on port 3000")
-        .is_inconclusive()
+        .ends_inconclusive()
         .says("Listening on port 3000")
         .says("standard error");
-    check("", &["cat".into()]).is_inconclusive().says("at least one of");
+    check("", &["cat".into()]).ends_inconclusive().says("at least one of");
 }
 
 #[test]
@@ -48,23 +48,23 @@ fn a_bad_declaration_is_named() {
         (r#""profile":{"backend":"etcd"}"#, r#""dynamodb" or "redis""#),
         (r#""profile":{"window_min_ms":9,"window_max_ms":8}"#, "allows no window length"),
     ] {
-        greeting(&format!(r#"{{"protocol":1,"name":"x",{fields}}}"#)).is_inconclusive().says(message);
+        greeting(&format!(r#"{{"protocol":1,"name":"x",{fields}}}"#)).ends_inconclusive().says(message);
     }
 }
 
 #[test]
 fn logs_on_standard_output_are_inconclusive() {
     needs!("python3");
-    unruly(&["adds", "cache miss"]).is_inconclusive().says("cache miss").says("logs to standard error");
-    unruly(&["adds", r#"{"level":30}"#]).is_inconclusive().says("log to standard error");
-    unruly(&["adds", ""]).is_inconclusive().says("an empty line");
+    unruly(&["adds", "cache miss"]).ends_inconclusive().says("cache miss").says("logs to standard error");
+    unruly(&["adds", r#"{"level":30}"#]).ends_inconclusive().says("log to standard error");
+    unruly(&["adds", ""]).ends_inconclusive().says("an empty line");
 }
 
 #[test]
 fn an_endless_line_is_inconclusive() {
-    check("", &shell("cat /dev/zero")).is_inconclusive().says("over 16 MiB");
+    check("", &shell("cat /dev/zero")).ends_inconclusive().says("over 16 MiB");
     needs!("python3");
-    unruly(&["endless-line"]).is_inconclusive().says("over 16 MiB");
+    unruly(&["endless-line"]).ends_inconclusive().says("over 16 MiB");
 }
 
 #[test]
@@ -78,16 +78,16 @@ fn a_reply_that_is_no_answer_is_inconclusive() {
         (r#"{"count":NaN}"#, "not a JSON object"),
         ("[3]", "not a JSON object"),
     ] {
-        unruly(&["says", reply]).is_inconclusive().says(message);
+        unruly(&["says", reply]).ends_inconclusive().says(message);
     }
 }
 
 #[test]
 fn extra_replies_are_inconclusive() {
-    check("", &shell(r#"yes '{"protocol":1,"count":1}'"#)).is_inconclusive().says("more lines than");
+    check("", &shell(r#"yes '{"protocol":1,"count":1}'"#)).ends_inconclusive().says("more lines than");
     needs!("python3");
-    unruly(&["repeats"]).is_inconclusive().says("one line");
-    unruly(&["adds", r#"{"count":7}"#]).is_inconclusive().says("one line");
+    unruly(&["repeats"]).ends_inconclusive().says("one line");
+    unruly(&["adds", r#"{"count":7}"#]).ends_inconclusive().says("one line");
 }
 
 #[test]
@@ -119,14 +119,14 @@ fn an_error_with_no_fault_fails() {
 #[test]
 fn a_store_that_never_opens_is_inconclusive_and_one_that_is_choosy_fails() {
     needs!("python3");
-    unruly(&["never-opens"]).is_inconclusive().says("could not be opened: no such window");
+    unruly(&["never-opens"]).ends_inconclusive().says("could not be opened: no such window");
     unruly(&["needs-long-windows"]).breaks("no unprovoked error").says("while opening the store");
 }
 
 #[test]
 fn one_that_leaves_open_unanswered_is_inconclusive() {
     needs!("python3");
-    unruly(&["ignores-open"]).is_inconclusive().says("did not answer `open`");
+    unruly(&["ignores-open"]).ends_inconclusive().says("did not answer `open`");
 }
 
 #[test]

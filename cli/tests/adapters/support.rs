@@ -90,7 +90,7 @@ impl Checked {
     }
 
     #[track_caller]
-    pub(crate) fn is_inconclusive(self) -> Self {
+    pub(crate) fn ends_inconclusive(self) -> Self {
         self.ends_in("inconclusive", 2)
     }
 

@@ -60,6 +60,11 @@ const RETIMINGS: &[Mend] = &[
         let by = left.steps[at].at.saturating_sub(gone.at);
         left.steps[at..].iter_mut().for_each(|step| step.at = step.at.saturating_sub(by));
     },
+    // One call is later and the last keeps its distance from it, whatever the clock does between them.
+    |left, at, gone| {
+        let (by, last) = (gone.at.saturating_sub(left.steps[at].at), left.steps.len() - 1);
+        [at, last].into_iter().for_each(|index| left.steps[index].at += by);
+    },
     |left, at, _| move_to(left, at, time_before(left, at) + 1),
     |left, at, _| move_to(left, at, time_before(left, at) + window_ms(left, at) - 1),
     |left, at, _| move_to(left, at, time_before(left, at) + window_ms(left, at)),
@@ -130,7 +135,7 @@ pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edi
     let (generator, steps) =
         (Arc::new(Generator::new(narrowed, None)), (scenario.calls() - 1).min(LONGEST_FRESH_CASE));
     let most = if scenario.calls() > 4 { FRESH_CASES_PAST_FOUR_CALLS } else { FRESH_CASES };
-for index in 0..most.min(traits.cases() / 2) {
+    for index in 0..most.min(traits.cases() / 2) {
         let generator = Arc::clone(&generator);
         edits.add(move |scenario| {
             *scenario = generator.plain_case(index, steps as usize);

@@ -29,8 +29,9 @@ impl Browser {
         let program = std::env::var("CHROMIUM").unwrap_or_else(|_| "chromium".into());
         if Command::new(&program).arg("--version").output().is_err() {
             assert!(std::env::var_os("CI").is_none(), "{program} is not on the PATH");
-            writeln!(std::io::stderr(), "skipped: {program} is not on the PATH; CHROMIUM names another")
-                .unwrap();
+            // The test runner would swallow `eprintln!`.
+            let _ =
+                writeln!(std::io::stderr(), "skipped: {program} is not on the PATH; CHROMIUM names another");
             return None;
         }
         let folder = tempfile::tempdir().unwrap();

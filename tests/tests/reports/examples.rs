@@ -152,7 +152,9 @@ pub(crate) fn inconclusive() -> SubjectReport {
     replay("lost-reply", correct())
 }
 
-pub(crate) const ALL: &[(&str, fn() -> SubjectReport)] = &[
+type Example = fn() -> SubjectReport;
+
+pub(crate) const ALL: &[(&str, Example)] = &[
     ("boundary", boundary),
     ("first_hit", first_hit),
     ("flood", flood),
