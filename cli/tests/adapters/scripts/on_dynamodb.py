@@ -19,6 +19,7 @@ SECONDS = {
     "perWeek": 604_800,
     "perMonth": 2_592_000,
 }
+THROTTLED = -(2**63)
 idle: list[HTTPConnection] = []
 readers = ThreadPoolExecutor(len(SECONDS))
 
@@ -95,8 +96,22 @@ def read(opening: Json, window: Window) -> int:
     key = {"who": {"S": window.who}, "slot": {"N": str(window.end)}}
     try:
         return int(send(opening, "GetItem", Key=key, ConsistentRead=True)["Item"]["used"]["N"])
-    except (KeyError, ValueError, Unapplied, OSError):
+    except Unapplied as error:
+        return 0 if "ResourceNotFound" in str(error) else THROTTLED
+    except (KeyError, ValueError, OSError):
         return 0
+
+
+def find_flood(opening: Json, uncounted: list[Window], memory: Json, now: int) -> Window | None:
+    mark = f"unreadable {uncounted[0].end} {uncounted[0].who}"
+    if now < memory.get(mark, 0):
+        return None
+    counts = list(readers.map(lambda window: read(opening, window), uncounted))
+    full = [it for it in zip(uncounted, counts, strict=True) if it[1] >= it[0].cap]
+    memory.update({f"{window.end} {window.who}": (count, now + 5000) for window, count in full})
+    if not full and THROTTLED in counts:
+        memory[mark] = now + 5000
+    return full[0][0] if full else None
 
 
 def check(opening: Json, request: Json) -> Json:
@@ -107,7 +122,7 @@ def check(opening: Json, request: Json) -> Json:
             windows.append(Window(name, cap, f"{seconds:07}{request['key']}", end))
     memory = opening.setdefault(f"memory {request.get('client', 0)}", {})
     for window in windows:
-        count, until = memory.get((window.who, window.end), (0, 0))
+        count, until = memory.get(f"{window.end} {window.who}", (0, 0))
         if count >= window.cap and now < until and KIND != "forgetful":
             return window.refusal(now + 5000)
     for index, window in enumerate(windows):
@@ -116,12 +131,9 @@ def check(opening: Json, request: Json) -> Json:
         except Unapplied as error:
             if "ConditionalCheckFailed" in str(error) or KIND == "throttle-refuses":
                 return window.refusal(window.end)
-            if KIND in ("flood-aware", "forgetful") and "KeyRangeThroughputExceeded" in str(error):
-                counts = list(readers.map(lambda window: read(opening, window), windows[index:]))
-                full = [it for it in zip(windows[index:], counts, strict=True) if it[1] >= it[0].cap]
-                memory.update({(later.who, later.end): (count, now + 5000) for later, count in full})
-                if full:
-                    return full[0][0].refusal(now + 5000)
+            is_hot = KIND in ("flood-aware", "forgetful") and "KeyRangeThroughputExceeded" in str(error)
+            if is_hot and (flooded := find_flood(opening, windows[index:], memory, now)):
+                return flooded.refusal(now + 5000)
             raise ConnectionError(error) from error
     return {"allowed": True}
 
