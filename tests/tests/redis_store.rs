@@ -169,6 +169,21 @@ async fn a_connection_that_broke_between_calls_fails_none() {
 }
 
 #[tokio::test]
+async fn hits_share_one_connection() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let builder = builder(&server.url(), MINUTE);
+    let shown = format!("{builder:?}");
+    assert!(shown.contains("window_ms: 60000") && !shown.contains("127.0.0.1"), "{shown}");
+
+    // Each question takes a connection of its own, and Redis numbers them in turn.
+    let (store, before) = (builder.build().unwrap(), ask::<u64>(&server, "CLIENT ID"));
+    for nth in 1..=20 {
+        assert_eq!(count(&store, "a", 0).await, nth);
+    }
+    assert_eq!(ask::<u64>(&server, "CLIENT ID"), before + 2);
+}
+
+#[tokio::test]
 async fn concurrent_hits_from_several_stores_each_get_their_own_count() {
     let Some(server) = installed(RedisServer::start()) else { return };
     let urls = [server.url(), server.url() + "?protocol=resp3"];

@@ -46,9 +46,9 @@ fn every_broken_store_has_a_scenario_that_still_catches_it() {
     }
 }
 
-/// The adapters' tests replay these on the libraries themselves.
+/// The adapters' tests replay these on the libraries themselves, and one more whose faults need a burst.
 #[test]
-fn every_real_fault_has_a_likeness_in_the_zoo() {
+fn a_real_fault_s_scenario_catches_its_likeness_in_the_zoo() {
     for (file, likeness) in [
         ("dynamodb-store-long-grace", "zoo:ttl-long-grace"),
         ("express-rate-limit-refund", "zoo:refund-opens-window"),
@@ -57,7 +57,6 @@ fn every_real_fault_has_a_likeness_in_the_zoo() {
         ("flexible-memory-long-window", "zoo:timer-overflow"),
         ("limits-memory-all-refused", "zoo:write-then-read"),
         ("limits-memory-lost-hits", "zoo:read-then-write"),
-        ("rate-limit-redis-failed-reload", "zoo:redis-script-not-reloaded"),
         ("rate-limit-redis-peek", "zoo:peek-unknown-key"),
         ("rate-limit-redis-refund", "zoo:redis-refund-makes-key"),
     ] {
