@@ -169,6 +169,26 @@ async fn a_connection_that_broke_between_calls_fails_none() {
 }
 
 #[tokio::test]
+async fn a_broken_connection_is_named_as_the_cause() {
+    let Some(redis) = installed(Redis::gated()) else { return };
+    let (control, store) = (redis.control(), builder(&redis.url(), MINUTE).build().unwrap());
+    let error =
+        through(&*control, &[Fault::Dropped { applied: false }], store.hit("a", 0)).await.unwrap_err();
+    assert_eq!(error.to_string(), "the connection to Redis broke");
+}
+
+#[tokio::test]
+async fn a_key_that_redis_could_not_take_is_refused_before_connecting() {
+    let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", unused.local_addr().unwrap());
+    let store = builder(&url, 1).prefix("p").build().unwrap();
+    let key = String::from_utf8(vec![0; 512 << 20]).unwrap();
+    let error = store.hit(&key, 0).await.unwrap_err();
+    assert_eq!((error.kind(), error.may_have_counted()), (ErrorKind::KeyTooLong, false));
+    assert!(error.to_string().contains(&format!("of {} bytes", key.len() + "p#1:0:".len())), "{error}");
+}
+
+#[tokio::test]
 async fn hits_share_one_connection() {
     let Some(server) = installed(RedisServer::start()) else { return };
     let builder = builder(&server.url(), MINUTE);
