@@ -215,3 +215,23 @@ fn what_is_out_of_range_or_closed_is_refused() {
     store.close().unwrap();
     assert_uncounted(store.hit("k", 0), ErrorKind::Closed);
 }
+
+#[test]
+fn opening_waits_for_a_lock_and_for_nothing_else() {
+    let (_folder, path) = new_file();
+    let open = || SqliteStore::builder(&path, MINUTE).timeout(Duration::from_secs(3_600)).build();
+    fs::write(&path, [b'x'; 4_096]).unwrap();
+    assert_eq!(open().unwrap_err().kind(), ErrorKind::Backend);
+
+    // Against a writer, SQLite refuses the change to a write-ahead log without waiting.
+    fs::remove_file(&path).unwrap();
+    let writer = Connection::open(&path).unwrap();
+    writer.execute_batch("CREATE TABLE other (x); BEGIN IMMEDIATE").unwrap();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            thread::sleep(Duration::from_millis(100));
+            drop(writer);
+        });
+        assert_eq!(count(&open().unwrap(), "k", 0), 1);
+    });
+}

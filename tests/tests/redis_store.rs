@@ -197,6 +197,8 @@ async fn hits_share_one_connection() {
 
     // Each question takes a connection of its own, and Redis numbers them in turn.
     let (store, before) = (builder.build().unwrap(), ask::<u64>(&server, "CLIENT ID"));
+    let shown = format!("{store:?}");
+    assert!(shown.contains("#60000:") && !shown.contains("127.0.0.1"), "{shown}");
     for nth in 1..=20 {
         assert_eq!(count(&store, "a", 0).await, nth);
     }
