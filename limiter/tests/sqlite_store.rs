@@ -167,7 +167,9 @@ fn a_held_file_fails_the_hit_without_counting_it() {
     let store = SqliteStore::builder(&path, MINUTE).timeout(Duration::from_millis(10)).build().unwrap();
     let holder = Connection::open(&path).unwrap();
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert_uncounted(store.hit("k", 0), ErrorKind::DeadlineExceeded);
+    let result = store.hit("k", 0);
+    assert!(format!("{result:?}").contains("another connection held the SQLite file for the whole time-out"));
+    assert_uncounted(result, ErrorKind::DeadlineExceeded);
     drop(holder);
     assert_eq!(count(&store, "k", 0), 1);
 }
@@ -179,7 +181,9 @@ fn a_count_that_cannot_grow_is_an_error_that_names_no_key() {
     store.hit("secret", 0).unwrap();
     Connection::open(&path).unwrap().execute("UPDATE ratetwin_counters SET count = ?1", [i64::MAX]).unwrap();
     let result = store.hit("secret", 0);
-    assert!(!format!("{result:?}").contains("secret"));
+    let shown = format!("{result:?} {store:?}");
+    assert!(!shown.contains("secret") && shown.contains("window_ms: 60000"), "{shown}");
+    assert!(shown.contains("the stored count cannot be raised"), "{shown}");
     assert_uncounted(result, ErrorKind::Malformed);
     assert_eq!(count(&store, "other", 0), 1);
 }
