@@ -127,6 +127,11 @@ impl Profile {
         Counting::new(window_ms, self.anchor, self.boundary, Charges::Admitted)
     }
 
+    /// Whether the subject may refuse this key for its length.
+    pub(crate) fn is_too_long(&self, key: &str) -> bool {
+        self.key_max_bytes.is_some_and(|most| key.len() as u64 > most)
+    }
+
     /// The supported window that is nearest to `wanted_ms`, if any is supported.
     pub(crate) fn nearest_window(&self, wanted_ms: u64) -> Option<u64> {
         const OUTLASTS_ANY_CASE_MS: u64 = 3_600_000;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use crate::Profile;
 use crate::history::History;
 use crate::judge::cuts_connection;
 use crate::reply::Outcome;
@@ -24,11 +25,11 @@ pub(super) struct Reconnection {
 
 impl Reconnection {
     /// Whether the case just run should be run again with a longer pause, which is then set.
-    pub(super) fn wants_rerun(&mut self, job: &Job<'_>, opened: bool, key_max_bytes: Option<u64>) -> bool {
+    pub(super) fn wants_rerun(&mut self, job: &Job<'_>, opened: bool, profile: &Profile) -> bool {
         let history = &job.watch.journal().history;
         let mut faults = history.requests.iter().filter_map(|request| request.exchange.fault.as_ref());
         self.has_seen_cut |= faults.any(cuts_connection);
-        if !self.has_seen_cut || self.is_no_help || opened && !failed_unheard(history, job, key_max_bytes) {
+        if !self.has_seen_cut || self.is_no_help || opened && !failed_unheard(history, job, profile) {
             return false;
         }
         self.is_no_help = self.pause >= LONGEST_PAUSE;
@@ -38,10 +39,10 @@ impl Reconnection {
 }
 
 /// Whether a call with a key of a fair length failed without sending anything.
-fn failed_unheard(history: &History, job: &Job<'_>, key_max_bytes: Option<u64>) -> bool {
+fn failed_unheard(history: &History, job: &Job<'_>, profile: &Profile) -> bool {
     history.records.iter().enumerate().any(|(index, record)| {
         matches!(record.outcome, Outcome::Failed { .. })
-            && key_max_bytes.is_none_or(|most| job.keys.text(record.key).len() as u64 <= most)
+            && !profile.is_too_long(job.keys.text(record.key))
             && history.requests.iter().all(|request| !request.senders.contains(&index))
     })
 }

@@ -92,9 +92,8 @@ impl Session for AdapterSession {
     fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
         loop {
             let result = self.run_once(job);
-            let key_max_bytes = self.traits.profile.key_max_bytes;
             let goes_on = self.process.is_some() && !job.patience.is_stopped();
-            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), key_max_bytes) {
+            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), &self.traits.profile) {
                 return result;
             }
             job.watch.journal().history = History::default();

@@ -23,10 +23,8 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
 }
 
 fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
-    let key_is_too_long = |index: usize| {
-        let bytes = evidence.run.keys.text(evidence.records[index].key).len() as u64;
-        evidence.profile.key_max_bytes.is_some_and(|most| bytes > most)
-    };
+    let key_is_too_long =
+        |index: usize| evidence.profile.is_too_long(evidence.run.keys.text(evidence.records[index].key));
     // One error or crash can stand for a whole burst.
     let shares_its_end = |other: &usize| evidence.records[*other].outcome == evidence.records[index].outcome;
     key_is_too_long(index)

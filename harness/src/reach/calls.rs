@@ -99,8 +99,7 @@ fn observe_key<'a>(
     reached.note(Event::EmptyKey, key.is_empty());
     reached.note(Event::NonAsciiKey, !key.is_ascii());
     reached.note(Event::LongKey, key.len() >= LONG_KEY_BYTES);
-    reached
-        .note(Event::KeyPastLimit, traits.profile.key_max_bytes.is_some_and(|most| key.len() as u64 > most));
+    reached.note(Event::KeyPastLimit, traits.profile.is_too_long(key));
     reached.note(
         Event::RelatedKeys,
         step.flood.is_none()

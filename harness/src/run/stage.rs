@@ -9,9 +9,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::scheduler::Scheduler;
 use super::{AsyncClients, Job, Trouble};
-use crate::Setup;
 use crate::adapter::Pulse;
 use crate::traits::Traits;
+use crate::{Profile, Setup};
 
 pub(crate) struct Stage<'a> {
     pub(super) job: &'a Job<'a>,
@@ -22,7 +22,7 @@ pub(crate) struct Stage<'a> {
     pub(super) adapter: Option<&'a Pulse>,
     /// How long the subject's client is known to need to reconnect.
     pub(super) pause_after_cut: Duration,
-    pub(super) key_max_bytes: Option<u64>,
+    pub(super) profile: Profile,
 }
 
 impl<'a> Stage<'a> {
@@ -36,7 +36,7 @@ impl<'a> Stage<'a> {
             virtual_timers: traits.has_virtual_timers(),
             adapter: None,
             pause_after_cut: Duration::ZERO,
-            key_max_bytes: traits.profile.key_max_bytes,
+            profile: traits.profile,
         }
     }
 

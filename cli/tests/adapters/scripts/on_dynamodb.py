@@ -8,17 +8,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from serving import Json, Unapplied, serve
+from windows import SECONDS
 
 KIND = sys.argv[1]
 TABLE = "quota-usage"
-SECONDS = {
-    "perMin": 60,
-    "per10Min": 600,
-    "perHour": 3600,
-    "perDay": 86_400,
-    "perWeek": 604_800,
-    "perMonth": 2_592_000,
-}
 THROTTLED = -(2**63)
 idle: list[HTTPConnection] = []
 readers = ThreadPoolExecutor(len(SECONDS))

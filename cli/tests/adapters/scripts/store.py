@@ -7,6 +7,8 @@ import json
 import sys
 from typing import Any
 
+from windows import SECONDS
+
 Json = dict[str, Any]
 
 HELLO = {"protocol": 1, "name": "plain", **json.loads(sys.argv[1])}
@@ -15,14 +17,6 @@ PROFILE = HELLO.get("profile", {})
 SHOWN = HELLO.get("shows", ["count", "allowed", "remaining", "reset_at"])
 FIRST_HIT = PROFILE.get("anchor") == "first-hit"
 OLD_BOUNDARY = (PROFILE.get("boundary") == "old") != (FAULT == "boundary")
-SECONDS = {
-    "perMin": 60,
-    "per10Min": 600,
-    "perHour": 3600,
-    "perDay": 86_400,
-    "perWeek": 604_800,
-    "perMonth": 2_592_000,
-}
 
 
 class Store:

@@ -33,8 +33,7 @@ impl Scheduler<'_> {
 
     /// Whether the group sent nothing, and ended in a failure that its key's length does not explain.
     fn failed_unheard(&self) -> bool {
-        let is_fair =
-            |key| self.stage.key_max_bytes.is_none_or(|most| self.job.keys.text(key).len() as u64 <= most);
+        let is_fair = |key| !self.stage.profile.is_too_long(self.job.keys.text(key));
         let history = &self.job.watch.journal().history;
         self.senders.len() == self.group_requests
             && history.records.last().is_some_and(|last| last.outcome.answer().is_none() && is_fair(last.key))
