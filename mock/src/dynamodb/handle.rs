@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
+use super::auto_control::AutoControl;
 use super::engine::WireEngine;
-use super::pilot::Pilot;
 use super::wire::{Reply, Request};
 use super::{FaultsFile, Rule};
 use crate::backend::{Backend, Broken};
@@ -22,7 +22,7 @@ pub struct DynamoDb(Arc<Shared>);
 
 struct Shared {
     backend: Backend<WireEngine>,
-    pilot: Option<Pilot>,
+    auto_control: Option<AutoControl>,
     wire_log: Mutex<Option<Vec<WireExchange>>>,
 }
 
@@ -58,8 +58,9 @@ impl DynamoDb {
     /// A mock with the file's settings, tables and rules, which runs by itself.
     pub fn with_faults(faults: FaultsFile) -> Self {
         let backend = Backend::new(WireEngine::new());
-        let pilot = Pilot::start(backend.clone(), faults.settings, faults.seed);
-        let mock = Self(Arc::new(Shared { backend, pilot: Some(pilot), wire_log: Mutex::default() }));
+        let auto_control = AutoControl::start(backend.clone(), faults.settings, faults.seed);
+        let mock =
+            Self(Arc::new(Shared { backend, auto_control: Some(auto_control), wire_log: Mutex::default() }));
         for table in &faults.tables {
             table.create_in(&mock).expect("a file's tables were tried when it was read");
         }
@@ -71,7 +72,7 @@ impl DynamoDb {
     pub fn gated() -> Self {
         Self(Arc::new(Shared {
             backend: Backend::new(WireEngine::new()),
-            pilot: None,
+            auto_control: None,
             wire_log: Mutex::default(),
         }))
     }
@@ -82,7 +83,7 @@ impl DynamoDb {
     ///
     /// If the mock is not [`gated`](Self::gated).
     pub fn control(&self) -> Arc<dyn Control> {
-        assert!(self.0.pilot.is_none(), "only DynamoDb::gated() has a Control");
+        assert!(self.0.auto_control.is_none(), "only DynamoDb::gated() has a Control");
         Arc::new(self.0.backend.clone())
     }
 
@@ -157,7 +158,7 @@ impl DynamoDb {
     ///
     /// If the mock is [`gated`](Self::gated).
     pub fn add_rule(&self, rule: Rule) {
-        self.pilot().add_rule(rule);
+        self.auto_control().add_rule(rule);
     }
 
     /// Drops every rule. Requests that are already delayed stay so.
@@ -166,7 +167,7 @@ impl DynamoDb {
     ///
     /// If the mock is [`gated`](Self::gated).
     pub fn clear_rules(&self) {
-        self.pilot().clear_rules();
+        self.auto_control().clear_rules();
     }
 
     /// Sets the clock by which items expire, in milliseconds since the epoch. It runs on from there.
@@ -175,16 +176,16 @@ impl DynamoDb {
     ///
     /// If the mock is [`gated`](Self::gated).
     pub fn set_wall_clock(&self, wall_ms: u64) {
-        self.pilot().set_wall_clock(wall_ms);
+        self.auto_control().set_wall_clock(wall_ms);
     }
 
-    fn pilot(&self) -> &Pilot {
-        self.0.pilot.as_ref().expect("a gated DynamoDb takes its faults and its time from its Control")
+    fn auto_control(&self) -> &AutoControl {
+        self.0.auto_control.as_ref().expect("a gated DynamoDb takes its faults and its time from its Control")
     }
 
     fn catch_up(&self) {
-        if let Some(pilot) = &self.0.pilot {
-            pilot.catch_up();
+        if let Some(auto_control) = &self.0.auto_control {
+            auto_control.catch_up();
         }
     }
 
@@ -204,8 +205,8 @@ impl DynamoDb {
             log.push(sent.clone());
             (log.len() - 1, sent)
         });
-        let reply = match &self.0.pilot {
-            Some(pilot) => pilot.send(request).await?,
+        let reply = match &self.0.auto_control {
+            Some(auto_control) => auto_control.send(request).await?,
             None => self.0.backend.send(request).await?,
         };
         // The record may have been started afresh meanwhile.
@@ -227,6 +228,6 @@ impl Default for DynamoDb {
 
 impl fmt::Debug for DynamoDb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DynamoDb").field("gated", &self.0.pilot.is_none()).finish_non_exhaustive()
+        f.debug_struct("DynamoDb").field("gated", &self.0.auto_control.is_none()).finish_non_exhaustive()
     }
 }

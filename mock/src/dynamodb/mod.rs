@@ -3,6 +3,7 @@
 //! [`DynamoDb`] speaks the wire protocol, to the real SDK in this process or over loopback.
 //! [`Counters`] is a map of counters that behaves the same way without the wire's cost.
 
+mod auto_control;
 mod checked_list;
 mod client;
 mod counters;
@@ -15,7 +16,6 @@ mod handle;
 mod ledger;
 mod names;
 mod outline;
-mod pilot;
 mod rule;
 mod server;
 mod units;

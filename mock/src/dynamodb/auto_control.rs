@@ -15,7 +15,7 @@ use super::{DynamoDb, Rule};
 use crate::backend::{Backend, Broken};
 use crate::{Control, Moment, Settings};
 
-pub(super) struct Pilot {
+pub(super) struct AutoControl {
     backend: Backend<WireEngine>,
     started: Instant,
     state: Mutex<State>,
@@ -30,7 +30,7 @@ fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
-impl Pilot {
+impl AutoControl {
     pub(super) fn start(backend: Backend<WireEngine>, settings: Settings, seed: u64) -> Self {
         let now = Moment { elapsed_ms: 0, wall_ms: SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis) };
         backend.restart(settings, now);
