@@ -20,8 +20,8 @@ python3 -m venv .venv
 
 set -x
 npm run --silent lint
-.venv/bin/ruff format --config pyproject.toml --check . ../cli/tests/adapters
-.venv/bin/ruff check --config pyproject.toml . ../cli/tests/adapters
+.venv/bin/ruff format --config pyproject.toml --check . ../cli/tests/adapters ../cli/tests/release
+.venv/bin/ruff check --config pyproject.toml . ../cli/tests/adapters ../cli/tests/release
 .venv/bin/mypy
 
 node --test --test-reporter=spec node/test/*.test.js
