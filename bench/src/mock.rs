@@ -1,10 +1,14 @@
-//! The DynamoDB mock: the wire engine beside a canned reply, the fast path beside the wire, and a restart.
+//! The DynamoDB mock: the wire engine beside a canned reply and without its shortcut, the fast path beside
+//! the wire, and a restart.
 
 use std::pin::pin;
 use std::task::{Context, Waker};
 
 use aws_sdk_dynamodb::Client;
-use aws_sdk_dynamodb::types::{AttributeValue, ReturnValue, ReturnValuesOnConditionCheckFailure};
+use aws_sdk_dynamodb::operation::update_item::builders::UpdateItemFluentBuilder;
+use aws_sdk_dynamodb::types::{
+    AttributeValue, ReturnConsumedCapacity, ReturnValue, ReturnValuesOnConditionCheckFailure,
+};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
 };
@@ -31,9 +35,9 @@ impl HttpConnector for Canned {
     }
 }
 
-async fn add(client: &Client, key: &str) -> bool {
+fn update(client: &Client, key: &str) -> UpdateItemFluentBuilder {
     let number = |number: u64| AttributeValue::N(number.to_string());
-    let update = client
+    client
         .update_item()
         .table_name("limits")
         .key("pk", AttributeValue::S(key.into()))
@@ -45,8 +49,16 @@ async fn add(client: &Client, key: &str) -> bool {
         .expression_attribute_values(":cap", number(CAP))
         .expression_attribute_values(":ttl", number(EXPIRES_AT))
         .return_values(ReturnValue::UpdatedNew)
-        .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld);
-    update.send().await.is_ok()
+        .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
+}
+
+async fn add(client: &Client, key: &str) -> bool {
+    update(client, key).send().await.is_ok()
+}
+
+/// Spells out a default, which changes nothing but that the shortcut leaves the update to dynoxide.
+async fn add_without_shortcut(client: &Client, key: &str) -> bool {
+    update(client, key).return_consumed_capacity(ReturnConsumedCapacity::None).send().await.is_ok()
 }
 
 fn run_case<F: Future<Output = bool>>(control: &dyn Control, call: impl Fn(&'static str) -> F) {
@@ -99,11 +111,12 @@ pub fn run(quick: bool) {
     let (client, canned) = (mock.client(), canned_client(&mock));
     let (wire_gate, fast_gate) = (&*mock.control(), &*counters.control());
     let add_fast = async |key| counters.add(key, WINDOW, CAP, EXPIRES_AT).await.is_ok();
-    let [ceiling, wire, fast, restarting] = medians(
+    let [ceiling, wire, evaluated, fast, restarting] = medians(
         rounds,
         [
             &mut || micros_a_request(cases, fast_gate, |key| add(&canned, key)),
             &mut || micros_a_request(cases, wire_gate, |key| add(&client, key)),
+            &mut || micros_a_request(cases, wire_gate, |key| add_without_shortcut(&client, key)),
             &mut || micros_a_request(100 * cases, fast_gate, add_fast),
             &mut || {
                 run_case(wire_gate, |key| add(&client, key));
@@ -119,6 +132,13 @@ pub fn run(quick: bool) {
         &us(ceiling),
         ceiling / wire,
         Target::AtLeast(0.4),
+    );
+    print_row(
+        "an update by the shortcut, beside one by dynoxide",
+        &us(wire),
+        &us(evaluated),
+        evaluated / wire,
+        Target::AtLeast(1.25),
     );
     print_row(
         "`Counters`, beside the SDK on the mock",

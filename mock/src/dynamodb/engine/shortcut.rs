@@ -1,7 +1,8 @@
 //! A way round dynoxide for an update that it has accepted before, but for its key and its integers.
 //!
 //! dynoxide compiles its SQL and parses the expressions anew for each update, which takes twice as long
-//! as all that the SDK does. A limiter sends the same few updates over and over.
+//! as all that the SDK does. A limiter sends the same few updates over and over. The `mock` benchmarks
+//! measure what this saves.
 
 use std::collections::VecDeque;
 
