@@ -25,3 +25,14 @@ jobs:
       - name: Use the minimum Rust version
         run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: .ci/run
+
+  semver:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - name: Use the minimum Rust version
+        run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: .ci/semver
