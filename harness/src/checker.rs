@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::generate::Generator;
+use crate::info::SubjectInfo;
 use crate::judge::judge;
 use crate::report::Failure;
 use crate::rule::Rules;
-use crate::run::{Crew, Executor, Halt, Patience};
+use crate::run::{Executor, Halt, Timeouts, WorkerPool};
 use crate::strategy::Scenarios;
-use crate::traits::Traits;
 use crate::{Error, Reached, Scenario, Subject};
 
 pub(crate) const OUT_OF_BUDGET: &str = "the judge ran out of budget";
@@ -36,7 +36,7 @@ pub(crate) const OUT_OF_BUDGET: &str = "the judge ran out of budget";
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Checker {
-    traits: Traits,
+    info: SubjectInfo,
     generator: Generator,
     state: std::cell::RefCell<(Executor, Reached)>,
 }
@@ -44,20 +44,14 @@ pub struct Checker {
 impl Checker {
     /// Connects to the subject, which starts its backend or its adapter.
     pub fn new(subject: impl Into<Subject>) -> Result<Self, Error> {
-        let (subject, patience) = (subject.into(), Patience::default());
-        let session = subject.connect(&patience)?;
-        let traits = session.traits().clone();
-        let executor = Executor::new(Crew::new(subject, patience, session), Arc::default());
-        Ok(Self {
-            generator: Generator::new(traits.clone(), None),
-            traits,
-            state: (executor, Reached::default()).into(),
-        })
+        let (pool, info) = WorkerPool::start(&subject.into().connect, Timeouts::default())?;
+        let state = (Executor::new(pool, Arc::default()), Reached::default()).into();
+        Ok(Self { generator: Generator::new(info.clone(), None), info, state })
     }
 
     /// The generator as a proptest strategy, which shrinks as a campaign does.
     pub fn scenarios(&self) -> Scenarios {
-        Scenarios::new(self.generator.clone(), self.traits.clone())
+        Scenarios::new(self.generator.clone(), self.info.clone())
     }
 
     /// The scenario that a fuzzer's bytes stand for on this subject.
@@ -70,15 +64,15 @@ impl Checker {
     pub fn check(&self, scenario: &Scenario) -> Result<Option<Failure>, Error> {
         scenario.validate().map_err(Error::new)?;
         scenario
-            .fits(&self.traits)
-            .map_err(|why| Error::new(format!("the scenario does not fit {}: {why}", self.traits.name)))?;
+            .fits(&self.info)
+            .map_err(|why| Error::new(format!("the scenario does not fit {}: {why}", self.info.name)))?;
         let (executor, reached) = &mut *self.state.borrow_mut();
         let run = executor.run(Arc::new(scenario.clone())).map_err(|halt| match halt {
             Halt::Unusable(cause) => Error::new(cause),
             Halt::Stopped => Error::new("the run was stopped"),
         })?;
-        reached.observe(&run, &self.traits);
-        let judgement = judge(&run, &self.traits, Rules::default());
+        reached.observe(&run, &self.info);
+        let judgement = judge(&run, &self.info, Rules::default());
         let Some(violation) = judgement.violations.into_iter().next() else {
             executor.recycle(run);
             return if judgement.out_of_budget { Err(Error::new(OUT_OF_BUDGET)) } else { Ok(None) };
@@ -86,7 +80,7 @@ impl Checker {
         Ok(Some(Failure {
             violation,
             run,
-            traits: self.traits.clone(),
+            info: self.info.clone(),
             scenario: scenario.clone(),
             found_after: 1,
             found_calls: scenario.calls(),
@@ -105,6 +99,6 @@ impl Checker {
 
 impl fmt::Debug for Checker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checker").field("subject", &self.traits.name).finish_non_exhaustive()
+        f.debug_struct("Checker").field("subject", &self.info.name).finish_non_exhaustive()
     }
 }

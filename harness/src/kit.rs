@@ -138,8 +138,8 @@ pub fn run_conformance_test(
     let name = format!("{}::{test}", module.split_once("::").map_or(module, |(_, rest)| rest));
 
     if let Some(Focus::Ability(ability)) = focus
-        && let Ok(session) = subject.connect(&crate::run::Patience::default())
-        && !session.traits().can(ability)
+        && let Ok(session) = (subject.connect)(&crate::run::Timeouts::default())
+        && !session.info().can(ability)
     {
         // Written past the test harness's capture, so that it is seen.
         let _ =

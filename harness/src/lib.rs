@@ -9,13 +9,18 @@
 //! The features `dynamodb` and `redis` let a subject run on a backend that the harness supplies, under
 //! the scenario's clock and faults. `html` and `junit` add those reports, and `schema` the JSON Schema.
 
+mod ability;
 mod adapter;
 mod campaign;
 mod checker;
 mod error;
 mod fuzz;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod generate;
 mod history;
+mod info;
 mod judge;
 mod kit;
 mod number;
@@ -30,13 +35,10 @@ mod shrink;
 mod strategy;
 mod subject;
 mod text;
-mod traits;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub use adapter::fuzzing;
+pub use ability::Ability;
 pub use campaign::{Campaign, Progress, Saved, Shard};
 pub use checker::Checker;
 pub use error::Error;
@@ -51,10 +53,10 @@ pub use reach::Reached;
 pub use reply::{Numeric, Reply};
 pub use report::{Failure, Report, Skip, SubjectReport, Verdict};
 pub use rule::Rule;
+pub use run::{Call, Setup};
 pub use scenario::Scenario;
 pub use strategy::{ScenarioTree, Scenarios};
-pub use subject::{Async, Blocking, Call, Setup, Subject, SubjectBuilder};
-pub use traits::Ability;
+pub use subject::{Async, Blocking, Subject, SubjectBuilder};
 
 /// The folder in which failures are saved when no other is named.
 pub const FAILURES_FOLDER: &str = "ratetwin-failures";

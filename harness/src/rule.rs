@@ -3,85 +3,45 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// One thing that every history must satisfy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "`Rule::statement` is the one description of each")]
-pub enum Rule {
-    Agreement,
-    NoOverAdmission,
-    NoFalseRefusal,
-    AtMostOnce,
-    NoUnprovokedError,
-    Recovery,
-    Expiry,
-    BoundedMemory,
-    FloodRefused,
-    QuietWhenRemembered,
-    Deadline,
+macro_rules! rules {
+    ($($rule:ident $name:literal $statement:literal,)*) => {
+        /// One thing that every history must satisfy.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Rule { $(#[doc = $statement] $rule,)* }
+
+        impl Rule {
+            /// Every rule.
+            pub const ALL: &[Self] = &[$(Self::$rule,)*];
+
+            /// The name that reports use, such as `no over-admission`.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$rule => $name,)* }
+            }
+
+            /// What the rule demands, in one sentence.
+            pub const fn statement(self) -> &'static str {
+                match self { $(Self::$rule => $statement,)* }
+            }
+        }
+    };
 }
 
-impl Rule {
-    /// Every rule.
-    pub const ALL: &[Self] = &[
-        Self::Agreement,
-        Self::NoOverAdmission,
-        Self::NoFalseRefusal,
-        Self::AtMostOnce,
-        Self::NoUnprovokedError,
-        Self::Recovery,
-        Self::Expiry,
-        Self::BoundedMemory,
-        Self::FloodRefused,
-        Self::QuietWhenRemembered,
-        Self::Deadline,
-    ];
-
-    /// The name that reports use, such as `no over-admission`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Agreement => "agreement",
-            Self::NoOverAdmission => "no over-admission",
-            Self::NoFalseRefusal => "no false refusal",
-            Self::AtMostOnce => "at most once",
-            Self::NoUnprovokedError => "no unprovoked error",
-            Self::Recovery => "recovery",
-            Self::Expiry => "expiry",
-            Self::BoundedMemory => "bounded memory",
-            Self::FloodRefused => "flood refused",
-            Self::QuietWhenRemembered => "quiet when remembered",
-            Self::Deadline => "deadline",
-        }
-    }
-
-    /// What the rule demands, in one sentence.
-    pub const fn statement(self) -> &'static str {
-        match self {
-            Self::Agreement => {
-                "Some order of overlapping steps and some outcome of uncertain ones explains every answer."
-            }
-            Self::NoOverAdmission => "A call is allowed only if each of its windows could be below its cap.",
-            Self::NoFalseRefusal => "A call is refused only by a window that could be at its cap.",
-            Self::AtMostOnce => "A call raises each counter by no more than its cost.",
-            Self::NoUnprovokedError => {
-                "Only a call that met a fault or passed a declared limit may fail, crash or hang."
-            }
-            Self::Recovery => {
-                "From 5 seconds after the last fault, answers follow from what the backend holds."
-            }
-            Self::Expiry => {
-                "Every stored entry outlives its window, and not by more than the profile allows."
-            }
-            Self::BoundedMemory => "`size` counts only keys of windows that the store may still hold.",
-            Self::FloodRefused => {
-                "Under a key-range throttle, a key that is read to be at its cap is refused."
-            }
-            Self::QuietWhenRemembered => {
-                "A remembered refusal makes no request, and lasts 5 seconds at most."
-            }
-            Self::Deadline => "A call returns within the deadline that the profile declares.",
-        }
-    }
+rules! {
+    Agreement "agreement"
+        "Some order of overlapping steps and some outcome of uncertain ones explains every answer.",
+    NoOverAdmission "no over-admission" "A call is allowed only if each of its windows could be below its cap.",
+    NoFalseRefusal "no false refusal" "A call is refused only by a window that could be at its cap.",
+    AtMostOnce "at most once" "A call raises each counter by no more than its cost.",
+    NoUnprovokedError "no unprovoked error"
+        "Only a call that met a fault or passed a declared limit may fail, crash or hang.",
+    Recovery "recovery" "From 5 seconds after the last fault, answers follow from what the backend holds.",
+    Expiry "expiry" "Every stored entry outlives its window, and not by more than the profile allows.",
+    BoundedMemory "bounded memory" "`size` counts only keys of windows that the store may still hold.",
+    FloodRefused "flood refused" "Under a key-range throttle, a key that is read to be at its cap is refused.",
+    QuietWhenRemembered "quiet when remembered"
+        "A remembered refusal makes no request, and lasts 5 seconds at most.",
+    Deadline "deadline" "A call returns within the deadline that the profile declares.",
 }
 
 impl fmt::Display for Rule {

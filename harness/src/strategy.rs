@@ -9,8 +9,8 @@ use proptest::test_runner::TestRunner;
 
 use crate::Scenario;
 use crate::generate::Generator;
+use crate::info::SubjectInfo;
 use crate::shrink::Shrinker;
-use crate::traits::Traits;
 
 /// Draws on this many of a campaign's first cases, which stop short of its largest floods.
 const CASES: u64 = 512;
@@ -19,19 +19,19 @@ const CASES: u64 = 512;
 #[derive(Clone, Debug)]
 pub struct Scenarios {
     generator: Generator,
-    traits: Traits,
+    info: SubjectInfo,
 }
 
 /// One generated scenario, and its way down to a simpler one.
 pub struct ScenarioTree {
-    traits: Traits,
+    info: SubjectInfo,
     shrinker: Shrinker,
     candidate: Option<Arc<Scenario>>,
 }
 
 impl Scenarios {
-    pub(crate) fn new(generator: Generator, traits: Traits) -> Self {
-        Self { generator, traits }
+    pub(crate) fn new(generator: Generator, info: SubjectInfo) -> Self {
+        Self { generator, info }
     }
 }
 
@@ -42,13 +42,13 @@ impl Strategy for Scenarios {
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
         let (seed, index) = (any::<u64>(), 0..CASES).new_tree(runner)?.current();
         let shrinker = Shrinker::new(Arc::new(self.generator.case(seed, index)), None);
-        Ok(ScenarioTree { traits: self.traits.clone(), shrinker, candidate: None })
+        Ok(ScenarioTree { info: self.info.clone(), shrinker, candidate: None })
     }
 }
 
 impl ScenarioTree {
     fn propose(&mut self) -> bool {
-        self.candidate = self.shrinker.candidate(&self.traits).map(Arc::new);
+        self.candidate = self.shrinker.candidate(&self.info).map(Arc::new);
         self.candidate.is_some()
     }
 }

@@ -24,6 +24,15 @@ pub(crate) fn visible(text: &str) -> String {
     excerpt(text, usize::MAX)
 }
 
+/// A message followed by the end of a process's standard error, if it wrote any.
+pub(crate) fn with_log(message: String, log: &str) -> String {
+    if log.trim().is_empty() {
+        return message;
+    }
+    let lines = log.lines().map(|line| format!("\n  | {}", excerpt(line, 300)));
+    format!("{message}\nIts standard error ends with:{}", lines.collect::<String>())
+}
+
 /// `count` followed by `noun`, which takes an "s" unless there is one.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })

@@ -2,36 +2,40 @@
 
 use std::ops::Range;
 
-use super::talk::Talk;
+use super::connection::Connection;
 use super::{bursts, wire};
 use crate::history::Record;
-use crate::run::{Job, Pace, Timeline, Trouble};
+use crate::run::{Job, Pace, RunError, Timeline};
 
-pub(super) async fn write_ahead(talk: &Talk<'_>, job: &Job<'_>, mut lines: Vec<u8>) -> Result<(), Trouble> {
+pub(super) async fn write_ahead(
+    connection: &Connection<'_>,
+    job: &Job<'_>,
+    mut lines: Vec<u8>,
+) -> Result<(), RunError> {
     // The first `open` goes alone, or an adapter that leaves it unanswered would seem to hang in a call.
-    let opens_alone = talk.is_first_case();
+    let opens_alone = connection.is_first_case();
     if opens_alone {
-        talk.send(std::mem::take(&mut lines));
-        talk.opened().await?;
+        connection.send(std::mem::take(&mut lines));
+        connection.opened().await?;
     }
     let (mut records, requests) = plan(job, &mut lines);
-    talk.send(lines);
+    connection.send(lines);
     if !opens_alone {
-        talk.opened().await.inspect_err(|_| talk.break_off())?;
+        connection.opened().await.inspect_err(|_| connection.break_off())?;
     }
 
     let mut pace = Pace::new();
     for calls in requests {
         let made = calls.end;
         match &mut records[calls] {
-            [only] => only.outcome = talk.outcome(job.scenario.steps[only.step as usize].op).await,
+            [only] => only.outcome = connection.outcome(job.scenario.steps[only.step as usize].op).await,
             burst => {
-                let outcomes = talk.burst_outcomes(burst.len()).await;
+                let outcomes = connection.burst_outcomes(burst.len()).await;
                 burst.iter_mut().zip(outcomes).for_each(|(record, outcome)| record.outcome = outcome);
             }
         }
-        if talk.is_over() || job.patience.is_stopped() || pace.gives_up(job, made) {
-            talk.break_off();
+        if connection.is_over() || job.timeouts.is_stopped() || pace.gives_up(job, made) {
+            connection.break_off();
             records.truncate(made);
             break;
         }

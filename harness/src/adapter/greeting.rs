@@ -5,31 +5,33 @@ use std::ffi::OsString;
 use ratetwin_reference::{Anchor, Boundary, Charges};
 use serde_json::{Map, Value};
 
+use super::connection::start_up_timeout;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
-use super::talk::start_up_timeout;
 use super::wire::{self, PROTOCOL, not_json, quote};
-use super::with_log;
-use crate::run::Patience;
-use crate::text::excerpt;
-use crate::traits::{Backend, Driver, Traits};
+use crate::info::{Backend, Driver, SubjectInfo};
+use crate::run::Timeouts;
+use crate::text::{excerpt, with_log};
 use crate::{Ability, Profile};
 
-pub(super) async fn greet(command: &[OsString], patience: &Patience) -> Result<(Process, Traits), String> {
+pub(super) async fn greet(
+    command: &[OsString],
+    timeouts: &Timeouts,
+) -> Result<(Process, SubjectInfo), String> {
     let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
     let mut process = Process::spawn(command).map_err(|error| {
         format!("cannot start `{}`: {error}; check the command after `--`", excerpt(&program, 200))
     })?;
     process.send(wire::hello());
-    let timeout = start_up_timeout(patience);
-    let silence = match process.line(|| timeout, patience).await.map(|line| read_greeting(&line, &program)) {
-        Ok(Ok(traits)) => return Ok((process, traits)),
-        Ok(Err(problem)) => return Err(with_log(problem, &process.bury(None).1)),
+    let timeout = start_up_timeout(timeouts);
+    let silence = match process.line(|| timeout, timeouts).await.map(|line| read_greeting(&line, &program)) {
+        Ok(Ok(info)) => return Ok((process, info)),
+        Ok(Err(problem)) => return Err(with_log(problem, &process.terminate(None).1)),
         Err(silence) => silence,
     };
-    let (end, log) = process.bury(Some(silence));
+    let (end, log) = process.terminate(Some(silence));
     let cause = match silence {
-        _ if patience.is_stopped() => "it was interrupted before the adapter answered `hello`".into(),
+        _ if timeouts.is_stopped() => "it was interrupted before the adapter answered `hello`".into(),
         Silence::Ended => {
             format!("the adapter {end} before it answered `hello`; run the command by itself to see why")
         }
@@ -42,7 +44,7 @@ pub(super) async fn greet(command: &[OsString], patience: &Patience) -> Result<(
     Err(with_log(cause, &log))
 }
 
-pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, String> {
+pub(crate) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<SubjectInfo, String> {
     let greeting: Map<String, Value> = serde_json::from_slice(line).map_err(|_| not_json("hello", line))?;
     let field = |name: &str| greeting.get(name).filter(|value| !value.is_null());
     if let Some(error) = field("error") {
@@ -69,17 +71,17 @@ pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, 
     }
 
     let name = field("name").and_then(Value::as_str).filter(|name| !name.is_empty()).unwrap_or(fallback_name);
-    let mut traits = Traits::new(name.chars().take(200).collect::<String>(), Driver::Adapter);
+    let mut info = SubjectInfo::new(name.chars().take(200).collect::<String>(), Driver::Adapter);
     if let Some(can) = field("can") {
         let names = can.as_array().ok_or("`can` must be a list of abilities, such as [\"peek\"]")?;
         let offered = Ability::ALL.iter().filter(|ability| names.iter().any(|name| name == ability.name()));
-        offered.for_each(|&ability| traits.offer(ability));
+        offered.for_each(|&ability| info.offer(ability));
     }
     if let Some(profile) = field("profile") {
         let fields =
             profile.as_object().ok_or("`profile` must be an object, such as {\"anchor\":\"first-hit\"}")?;
         for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-            declare(&mut traits, name, value).map_err(|expected| {
+            declare(&mut info, name, value).map_err(|expected| {
                 format!(
                     "the profile's `{name}` is {}, and must be {expected}",
                     excerpt(&value.to_string(), 80)
@@ -87,18 +89,18 @@ pub(super) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<Traits, 
             })?;
         }
     }
-    Ok(traits)
+    Ok(info)
 }
 
 /// Applies one profile field, or says what its value should be. Unknown fields are ignored.
-fn declare(traits: &mut Traits, name: &str, value: &Value) -> Result<(), String> {
+fn declare(info: &mut SubjectInfo, name: &str, value: &Value) -> Result<(), String> {
     let number = || {
         let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
         value.as_u64().or(whole.map(|number| number as u64)).ok_or("a whole number, 0 or more")
     };
     let flag = || value.as_bool().ok_or("true or false");
-    let profile: Profile = traits.profile;
-    traits.profile = match name {
+    let profile: Profile = info.profile;
+    info.profile = match name {
         "anchor" => profile.anchor(either(value, ("epoch", Anchor::Epoch), ("first-hit", Anchor::FirstHit))?),
         "boundary" => profile.boundary(either(value, ("new", Boundary::New), ("old", Boundary::Old))?),
         "charges" => profile.charges(either(value, ("all", Charges::All), ("admitted", Charges::Admitted))?),
@@ -122,7 +124,7 @@ fn declare(traits: &mut Traits, name: &str, value: &Value) -> Result<(), String>
         "cost_max" => profile.cost_max(number()?),
         "real_clock" => profile.real_clock(flag()?),
         "backend" => {
-            traits.backend = Some(either(value, ("dynamodb", Backend::DynamoDb), ("redis", Backend::Redis))?);
+            info.backend = Some(either(value, ("dynamodb", Backend::DynamoDb), ("redis", Backend::Redis))?);
             profile
         }
         _ => profile,

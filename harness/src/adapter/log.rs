@@ -12,15 +12,6 @@ const KEPT_BYTES: usize = 4_096;
 const KEPT_LINES: usize = 15;
 const CATCHING_UP: Duration = Duration::from_millis(100);
 
-/// A message followed by the end of the adapter's standard error, if it wrote any.
-pub(crate) fn with_log(message: String, log: &str) -> String {
-    if log.trim().is_empty() {
-        return message;
-    }
-    let lines = log.lines().map(|line| format!("\n  | {}", crate::text::excerpt(line, 300)));
-    format!("{message}\nIts standard error ends with:{}", lines.collect::<String>())
-}
-
 #[derive(Default)]
 struct Tail {
     bytes: VecDeque<u8>,

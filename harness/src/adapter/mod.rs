@@ -1,22 +1,18 @@
 //! Stores in any language: a child process that speaks JSON lines.
 
+mod activity;
 mod ahead;
 mod burst;
-mod family;
-#[cfg(any(test, fuzzing))]
-#[doc(hidden)]
-pub mod fuzzing;
-mod greeting;
+mod connection;
+pub(crate) mod greeting;
 mod lines;
 mod log;
 mod process;
-mod pulse;
+mod process_tree;
 mod reconnection;
 mod session;
-mod talk;
-mod wire;
+pub(crate) mod wire;
 
+pub(crate) use activity::Activity;
 pub(crate) use burst::bursts;
-pub(crate) use log::with_log;
-pub(crate) use pulse::Pulse;
 pub(crate) use session::connect;

@@ -12,17 +12,17 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::Receiver;
 use tokio::sync::mpsc::error::TryRecvError;
 
-use super::family::Family;
 use super::lines::{self, Batch, Silence};
 use super::log::Log;
-use crate::run::Patience;
+use super::process_tree::ProcessTree;
+use crate::run::Timeouts;
 
 /// How long an adapter gets to exit by itself, and its last words to arrive.
-const FAREWELL: Duration = Duration::from_millis(500);
+const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 const STOP_CHECK: Duration = Duration::from_millis(100);
 
 pub(super) struct Process {
-    family: Family,
+    tree: ProcessTree,
     requests: Option<mpsc::Sender<Vec<u8>>>,
     replies: Receiver<Batch>,
     unread: VecDeque<Vec<u8>>,
@@ -38,9 +38,9 @@ impl Process {
         let (log, errors) = Log::start()?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
-        let mut family = Family::spawn(&mut command)?;
-        let mut input = family.child.stdin.take().expect("the pipe was asked for");
-        let (output, due) = (family.child.stdout.take().expect("the pipe was asked for"), Arc::default());
+        let mut tree = ProcessTree::spawn(&mut command)?;
+        let mut input = tree.child.stdin.take().expect("the pipe was asked for");
+        let (output, due) = (tree.child.stdout.take().expect("the pipe was asked for"), Arc::default());
         let replies = lines::batches(output, Arc::clone(&due));
 
         let (requests, outbox) = mpsc::channel::<Vec<u8>>();
@@ -53,24 +53,17 @@ impl Process {
                 input.write_all(&bytes)
             })
         });
-        Ok(Self {
-            family,
-            requests: Some(requests),
-            replies,
-            unread: VecDeque::new(),
-            log,
-            has_opened: false,
-        })
+        Ok(Self { tree, requests: Some(requests), replies, unread: VecDeque::new(), log, has_opened: false })
     }
 
     pub(super) fn id(&self) -> u32 {
-        self.family.child.id()
+        self.tree.child.id()
     }
 
     /// By now it has started whatever it needs.
     pub(super) fn note_opened(&mut self) {
         if !std::mem::replace(&mut self.has_opened, true) {
-            self.family.take_census();
+            self.tree.note_descendants();
         }
     }
 
@@ -83,7 +76,7 @@ impl Process {
     pub(super) async fn line(
         &mut self,
         timeout: impl Fn() -> Duration,
-        patience: &Patience,
+        timeouts: &Timeouts,
     ) -> Result<Vec<u8>, Silence> {
         let (mut began, mut had_died) = (None, false);
         loop {
@@ -95,8 +88,8 @@ impl Process {
                 Ok(batch) => self.unread = batch.unwrap_or(Err(Silence::Ended))?.into(),
                 // A process of its own making may still hold its output open.
                 Err(_) if had_died => return Err(Silence::Ended),
-                Err(_) if left.is_zero() || patience.is_stopped() => return Err(Silence::TimedOut),
-                Err(_) => had_died = self.family.status().is_some_and(|status| !status.success()),
+                Err(_) if left.is_zero() || timeouts.is_stopped() => return Err(Silence::TimedOut),
+                Err(_) => had_died = self.tree.status().is_some_and(|status| !status.success()),
             }
         }
     }
@@ -117,7 +110,7 @@ impl Process {
     pub(super) fn last_line_that(&mut self, is_wanted: impl Fn(&[u8]) -> bool) -> Option<Vec<u8>> {
         self.end_input();
         let began = Instant::now();
-        while began.elapsed() < FAREWELL {
+        while began.elapsed() < TIME_TO_EXIT {
             match self.try_line() {
                 Ok(line) if is_wanted(&line) => return Some(line),
                 Ok(_) => {}
@@ -129,20 +122,20 @@ impl Process {
     }
 
     fn end_input(&mut self) {
-        self.family.take_census();
+        self.tree.note_descendants();
         self.requests = None;
     }
 
     /// Ends a process that went wrong. Says how it exited, if it did so itself, and gives its log.
-    pub(super) fn bury(mut self, silence: Option<Silence>) -> (String, String) {
+    pub(super) fn terminate(mut self, silence: Option<Silence>) -> (String, String) {
         if silence == Some(Silence::Ended) {
-            wait_for(|| self.family.status().is_some());
+            wait_for(|| self.tree.status().is_some());
         }
-        let end = match self.family.status() {
+        let end = match self.tree.status() {
             Some(status) => format!("exited ({status})"),
             None => "closed its standard output".into(),
         };
-        self.family.kill();
+        self.tree.kill();
         wait_for(|| self.log.is_complete());
         (end, self.log.text())
     }
@@ -151,13 +144,13 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end_input();
-        wait_for(|| self.family.status().is_some());
+        wait_for(|| self.tree.status().is_some());
     }
 }
 
 fn wait_for(mut done: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !done() && start.elapsed() < FAREWELL {
+    while !done() && start.elapsed() < TIME_TO_EXIT {
         thread::sleep(Duration::from_millis(1));
     }
 }

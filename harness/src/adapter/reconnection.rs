@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::Profile;
 use crate::history::History;
-use crate::judge::cuts_connection;
 use crate::reply::Outcome;
 use crate::run::Job;
+use crate::scenario::cuts_connection;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(8);
 pub(super) const LONGEST_PAUSE: Duration = Duration::from_millis(512);

@@ -5,23 +5,24 @@ use std::ffi::OsString;
 use tokio::runtime::{Builder, Runtime};
 
 use super::ahead::write_ahead;
+use super::connection::{Closed, Connection};
 use super::greeting::greet;
 use super::process::Process;
 use super::reconnection::{LONGEST_PAUSE, Reconnection};
-use super::talk::{Parting, Talk};
-use super::{Pulse, wire, with_log};
+use super::{Activity, wire};
 use crate::Error;
 use crate::history::History;
-use crate::run::{Job, Patience, Session, Supplied, Supply, Trouble, new_namespace};
-use crate::traits::Traits;
+use crate::info::SubjectInfo;
+use crate::run::{Job, RunError, Session, Supplied, Supply, Timeouts, new_namespace};
+use crate::text::with_log;
 
 struct AdapterSession {
     command: Vec<OsString>,
-    traits: Traits,
+    info: SubjectInfo,
     // The process goes before its backend.
     process: Option<Process>,
     supplied: Supplied,
-    pulse: Pulse,
+    activity: Activity,
     reconnection: Reconnection,
     timers: Timers,
 }
@@ -41,59 +42,59 @@ impl Drop for Timers {
     }
 }
 
-pub(crate) fn connect(command: &[OsString], patience: &Patience) -> Result<Box<dyn Session>, Error> {
+pub(crate) fn connect(command: &[OsString], timeouts: &Timeouts) -> Result<Box<dyn Session>, Error> {
     let runtime = Builder::new_current_thread().enable_time().build();
     let timers = Timers(Some(runtime.map_err(|error| Error::new(error.to_string()))?));
     // The caller's own thread may be inside another runtime, where blocking on this one would panic.
     let greeted =
-        std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, patience))).join());
-    let (process, mut traits) =
+        std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, timeouts))).join());
+    let (process, mut info) =
         greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
-    let supplied = Supplied::start(Supply::on_loopback(traits.backend)?, &mut traits)?;
-    let (command, process, (pulse, reconnection)) = (command.to_vec(), Some(process), Default::default());
-    Ok(Box::new(AdapterSession { command, traits, process, supplied, pulse, reconnection, timers }))
+    let supplied = Supplied::start(Supply::on_loopback(info.backend)?, &mut info)?;
+    let (command, process, (activity, reconnection)) = (command.to_vec(), Some(process), Default::default());
+    Ok(Box::new(AdapterSession { command, info, process, supplied, activity, reconnection, timers }))
 }
 
 impl AdapterSession {
-    fn run_once(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
+    fn run_once(&mut self, job: &Job<'_>) -> Result<(), RunError> {
         let process = match self.process.take() {
             Some(process) => process,
-            None => self.timers.block_on(greet(&self.command, job.patience)).map_err(Trouble::Unusable)?.0,
+            None => self.timers.block_on(greet(&self.command, job.timeouts)).map_err(RunError::Unusable)?.0,
         };
-        self.pulse.follow(process.id());
-        let talk = Talk::new(process, job.patience, &self.pulse);
-        let result = self.timers.block_on(self.converse(&talk, job));
-        let Parting { process, breach, log } = talk.finish();
+        self.activity.follow(process.id());
+        let connection = Connection::new(process, job.timeouts, &self.activity);
+        let result = self.timers.block_on(self.run_case(&connection, job));
+        let Closed { process, breach, log } = connection.finish();
         (self.process, job.watch.journal().history.log) = (process, log);
-        breach.map_or(result, |breach| Err(Trouble::Unusable(breach)))
+        breach.map_or(result, |breach| Err(RunError::Unusable(breach)))
     }
 
-    async fn converse(&self, talk: &Talk<'_>, job: &Job<'_>) -> Result<(), Trouble> {
+    async fn run_case(&self, connection: &Connection<'_>, job: &Job<'_>) -> Result<(), RunError> {
         let endpoint = self.supplied.endpoint();
         let open = wire::open(job.scenario, &new_namespace(), job.start_ms, endpoint.as_deref());
         if endpoint.is_none() {
-            return write_ahead(talk, job, open).await;
+            return write_ahead(connection, job, open).await;
         }
-        let stage = self.supplied.stage(job, &self.traits).for_adapter(&self.pulse, self.reconnection.pause);
-        talk.send(open);
-        let opened = stage.admitting(talk.opened()).await;
+        let stage = self.supplied.stage(job, &self.info).for_adapter(&self.activity, self.reconnection.pause);
+        connection.send(open);
+        let opened = stage.admitting(connection.opened()).await;
         if opened.is_ok() {
-            stage.play(&[], talk).await;
+            stage.play(&[], connection).await;
         }
         self.supplied.check_health().and(opened)
     }
 }
 
 impl Session for AdapterSession {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SubjectInfo {
+        &self.info
     }
 
-    fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
+    fn run(&mut self, job: &Job<'_>) -> Result<(), RunError> {
         loop {
             let result = self.run_once(job);
-            let goes_on = self.process.is_some() && !job.patience.is_stopped();
-            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), &self.traits.profile) {
+            let goes_on = self.process.is_some() && !job.timeouts.is_stopped();
+            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), &self.info.profile) {
                 return result;
             }
             job.watch.journal().history = History::default();
@@ -104,6 +105,6 @@ impl Session for AdapterSession {
     fn audit(&mut self) -> Result<(), String> {
         let Some(mut process) = self.process.take() else { return Ok(()) };
         let Some(line) = process.last_line_that(wire::looks_like_reply) else { return Ok(()) };
-        Err(with_log(wire::surplus(&line), &process.bury(None).1))
+        Err(with_log(wire::surplus(&line), &process.terminate(None).1))
     }
 }

@@ -196,7 +196,7 @@ impl<'a> Fields<'a> {
 }
 
 /// Reads the reply to a call, or with no `op` to `open`. An error is a breach of the protocol.
-pub(super) fn read_reply(op: Option<Op>, line: &[u8]) -> Result<Outcome, String> {
+pub(crate) fn read_reply(op: Option<Op>, line: &[u8]) -> Result<Outcome, String> {
     let name = op.map_or("open", Op::name);
     let fields = Fields::read(name, line)?;
     fields.failure().map_or_else(|| fields.answer(op).map(Outcome::Answered), Ok).map_err(|cause| {
@@ -204,7 +204,7 @@ pub(super) fn read_reply(op: Option<Op>, line: &[u8]) -> Result<Outcome, String>
     })
 }
 
-pub(super) fn read_burst(hits: usize, line: &[u8]) -> Result<Vec<Outcome>, String> {
+pub(crate) fn read_burst(hits: usize, line: &[u8]) -> Result<Vec<Outcome>, String> {
     let fields = Fields::read("burst", line)?;
     if let Some(failure) = fields.failure() {
         return Ok(vec![failure; hits]);

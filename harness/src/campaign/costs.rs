@@ -1,4 +1,4 @@
-//! Finding the largest cost that it is fair to generate.
+//! Counterexample the largest cost that it is fair to generate.
 //!
 //! A store that keeps a log of hits is right to do as much work as a hit costs. A cost of two
 //! billion would look like a hang, or take all of the machine's memory.
@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::run::{Crew, Executor, ordinary_scenario};
-use crate::traits::Traits;
+use crate::info::SubjectInfo;
+use crate::run::{Executor, WorkerPool, ordinary_scenario};
 
 const PROBES: [u64; 5] = [1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24];
 /// A probe that is this much slower than twice a plain hit, every time, does work for each unit of cost.
@@ -18,22 +18,22 @@ const TRIES: usize = 8;
 const MARGIN: u64 = 64;
 
 /// A bound on generated costs, if the subject's time grows with them.
-pub(super) fn affordable(crew: &Arc<Crew>, traits: &Traits) -> Option<u64> {
+pub(super) fn affordable(pool: &Arc<WorkerPool>, info: &SubjectInfo) -> Option<u64> {
     let bound = Arc::new(AtomicU64::new(0));
-    let (found, traits) = (Arc::clone(&bound), traits.clone());
+    let (found, info) = (Arc::clone(&bound), info.clone());
     let work = move |_, executor: &mut Executor| {
         let mut time = |cost| {
-            let mut scenario = ordinary_scenario(&traits);
+            let mut scenario = ordinary_scenario(&info);
             (scenario.steps[0].cost, scenario.limit) = (cost, cost);
             let began = Instant::now();
             executor.run(Arc::new(scenario)).map_or(Duration::ZERO, |_| began.elapsed())
         };
-        let mut probes = PROBES.into_iter().filter(|&cost| cost <= traits.profile.cost_max);
+        let mut probes = PROBES.into_iter().filter(|&cost| cost <= info.profile.cost_max);
         let too_dear = probes.find(|&cost| (0..TRIES).all(|_| 2 * time(1) + NOTICEABLE < time(cost)));
         found.store(too_dear.map_or(0, |cost| cost / MARGIN), Ordering::Relaxed);
     };
     // Whatever goes wrong here, the campaign meets it again and reports it.
-    let _ = crew.supervise(1, work, &mut || {});
-    crew.forget_hangs();
+    let _ = pool.supervise(1, work, &mut || {});
+    pool.forget_hangs();
     Some(bound.load(Ordering::Relaxed)).filter(|&bound| bound > 0)
 }

@@ -1,16 +1,16 @@
-//! Finding a profile under which a failing store would pass, since it may differ on purpose.
+//! Counterexample a profile under which a failing store would pass, since it may differ on purpose.
 
 use std::sync::Arc;
 
 use super::Shard;
-use super::search::{Finding, Search};
+use super::cases::{CaseRunner, Counterexample};
 use super::source::Source;
 use crate::generate::Generator;
+use crate::info::{Driver, SubjectInfo};
 use crate::judge::judge;
 use crate::reply::Outcome;
 use crate::rule::Rules;
-use crate::run::Crew;
-use crate::traits::{Driver, Traits};
+use crate::run::WorkerPool;
 use crate::{Anchor, Boundary, Charges, Profile, Rule};
 
 /// One thing that a store might declare.
@@ -84,8 +84,8 @@ impl Difference {
 }
 
 /// The differences that could have a bearing on this failure.
-fn suspects(finding: &Finding, profile: &Profile) -> Vec<Difference> {
-    let (run, record) = (&finding.run, &finding.run.history.records[finding.violation.record]);
+fn suspects(found: &Counterexample, profile: &Profile) -> Vec<Difference> {
+    let (run, record) = (&found.run, &found.run.history.records[found.violation.record]);
     let key_bytes = run.keys.text(record.key).len() as u64;
     let failed = matches!(record.outcome, Outcome::Failed { .. });
     let timer_ms = i32::MAX as u64;
@@ -129,23 +129,23 @@ fn suspects(finding: &Finding, profile: &Profile) -> Vec<Difference> {
 }
 
 pub(super) fn find(
-    crew: &Arc<Crew>,
-    finding: &Finding,
-    traits: &Traits,
+    pool: &Arc<WorkerPool>,
+    found: &Counterexample,
+    info: &SubjectInfo,
     ignored: Rules,
     seed: u64,
 ) -> Option<String> {
     const MOST_DIFFERENCES: u32 = 4;
-    let record = &finding.run.history.records[finding.violation.record];
+    let record = &found.run.history.records[found.violation.record];
     let is_about_answers = matches!(record.outcome, Outcome::Answered(_) | Outcome::Failed { .. });
-    let has_faults = finding.run.scenario.steps.iter().any(|step| step.has_faults() || step.overlap);
-    (is_about_answers && !has_faults && finding.violation.rule != Rule::QuietWhenRemembered).then_some(())?;
+    let has_faults = found.run.scenario.steps.iter().any(|step| step.has_faults() || step.overlap);
+    (is_about_answers && !has_faults && found.violation.rule != Rule::QuietWhenRemembered).then_some(())?;
 
-    let suspects = suspects(finding, &traits.profile);
+    let suspects = suspects(found, &info.profile);
     let mut sets: Vec<u32> =
         (1..1 << suspects.len()).filter(|set: &u32| set.count_ones() <= MOST_DIFFERENCES).collect();
     sets.sort_by_key(|set| set.count_ones());
-    let cases = (traits.cases() / 4).clamp(1, 512);
+    let cases = (info.cases() / 4).clamp(1, 512);
     sets.into_iter().find_map(|set| {
         let chosen = || {
             suspects
@@ -154,24 +154,24 @@ pub(super) fn find(
                 .filter(move |(bit, _)| set >> bit & 1 == 1)
                 .map(|(_, &difference)| difference)
         };
-        let other = Traits {
-            profile: chosen().fold(traits.profile, |profile, difference| difference.declare(profile)),
-            ..traits.clone()
+        let other = SubjectInfo {
+            profile: chosen().fold(info.profile, |profile, difference| difference.declare(profile)),
+            ..info.clone()
         };
-        let explains_it = finding.run.scenario.fits(&other).is_err()
-            || judge(&finding.run, &other, ignored).violations.is_empty();
+        let explains_it = found.run.scenario.fits(&other).is_err()
+            || judge(&found.run, &other, ignored).violations.is_empty();
         (explains_it
             && other.profile.nearest_window(1).is_some()
-            && passes(crew, other, ignored, seed, cases))
+            && passes(pool, other, ignored, seed, cases))
         .then(|| {
-            let declaration = |(_, field, json, rust)| match traits.driver {
+            let declaration = |(_, field, json, rust)| match info.driver {
                 Driver::Adapter => format!("\"{field}\": {json}"),
                 _ => format!(".{field}({rust})"),
             };
             let meanings: Vec<&str> = chosen().map(|difference| difference.words().0).collect();
             let declarations: Vec<String> =
                 chosen().map(|difference| declaration(difference.words())).collect();
-            let separator = if traits.driver == Driver::Adapter { ", " } else { "" };
+            let separator = if info.driver == Driver::Adapter { ", " } else { "" };
             format!(
                 "{}; if that is intended, declare it in the profile with {} (it then passes {cases} cases)",
                 meanings.join(", and "),
@@ -181,10 +181,10 @@ pub(super) fn find(
     })
 }
 
-fn passes(crew: &Arc<Crew>, traits: Traits, muted: Rules, seed: u64, cases: u64) -> bool {
-    let generator = Generator::new(traits.clone(), None);
+fn passes(pool: &Arc<WorkerPool>, info: SubjectInfo, muted: Rules, seed: u64, cases: u64) -> bool {
+    let generator = Generator::new(info.clone(), None);
     let source = Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
     let (tally, ending) =
-        Search { source, first_unit: 0, traits, muted, deadline: None, jobs: 1 }.run(crew, &mut |_, _| {});
+        CaseRunner { source, first_unit: 0, info, muted, deadline: None, jobs: 1 }.run(pool, &mut |_, _| {});
     ending.is_none() && tally.undecided == 0
 }

@@ -1,12 +1,12 @@
 //! A campaign: replay what was saved, search for a failure, shrink it, and report.
 
-mod conduct;
+mod cases;
 mod costs;
 mod hints;
 mod investigate;
 mod progress;
+mod run;
 mod saved;
-mod search;
 mod source;
 mod world;
 
@@ -20,7 +20,7 @@ pub use progress::Progress;
 pub use saved::Saved;
 
 use crate::rule::Rules;
-use crate::run::Patience;
+use crate::run::Timeouts;
 use crate::{Error, Focus, Rule, Subject, SubjectReport};
 
 type Listener = dyn Fn(Progress<'_>) + Send + Sync;
@@ -52,7 +52,7 @@ pub struct Campaign {
     save_in: Option<PathBuf>,
     replay_from: Option<PathBuf>,
     program: String,
-    patience: Patience,
+    timeouts: Timeouts,
     listener: Option<Arc<Listener>>,
 }
 
@@ -122,7 +122,7 @@ impl Campaign {
             save_in: None,
             replay_from: None,
             program: "ratetwin".into(),
-            patience: Patience::default(),
+            timeouts: Timeouts::default(),
             listener: None,
         }
     }
@@ -160,7 +160,7 @@ impl Campaign {
 
     /// How long one call may take before it is a hang: 5 seconds by default, and from 1 ms to a day.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.patience.timeout = timeout.clamp(Duration::from_millis(1), Duration::from_secs(86_400));
+        self.timeouts.timeout = timeout.clamp(Duration::from_millis(1), Duration::from_secs(86_400));
         self
     }
 
@@ -202,7 +202,7 @@ impl Campaign {
 
     /// Ends the campaign soon after `stop` is set, keeping what it has found.
     pub fn stop_on(mut self, stop: Arc<AtomicBool>) -> Self {
-        self.patience.stop = stop;
+        self.timeouts.stop = stop;
         self
     }
 
@@ -213,13 +213,13 @@ impl Campaign {
 
     /// Checks a subject.
     pub fn check(&self, subject: impl Into<Subject>) -> SubjectReport {
-        conduct::conduct(self, subject.into(), conduct::Conduct::check)
+        run::on_subject(self, subject.into(), run::CampaignRun::check)
     }
 
     /// Runs saved scenarios on a subject, and reports each that fails. One that does not fit the
     /// subject is listed as skipped.
     pub fn replay(&self, subject: impl Into<Subject>, saved: &[Saved]) -> SubjectReport {
-        conduct::conduct(self, subject.into(), |conduct| conduct.replay(saved))
+        run::on_subject(self, subject.into(), |run| run.replay(saved))
     }
 
     pub(crate) fn seed_in_use(&self) -> u64 {

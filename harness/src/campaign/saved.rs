@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::generate::Generator;
+use crate::info::SubjectInfo;
 use crate::scenario::read_limited;
-use crate::traits::Traits;
 use crate::{Error, Scenario};
 
 /// Also ends a walk through a link that loops.
@@ -56,10 +56,10 @@ impl Saved {
         }
     }
 
-    pub(super) fn for_subject(&self, traits: &Traits) -> Arc<Scenario> {
+    pub(super) fn for_subject(&self, info: &SubjectInfo) -> Arc<Scenario> {
         match &self.content {
             Content::Scenario(scenario) => Arc::clone(scenario),
-            Content::Bytes(bytes) => Arc::new(Generator::new(traits.clone(), None).decode(bytes)),
+            Content::Bytes(bytes) => Arc::new(Generator::new(info.clone(), None).decode(bytes)),
         }
     }
 }

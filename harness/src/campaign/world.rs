@@ -13,15 +13,15 @@ use ratetwin_mock::{Access, Exception, Fault};
 use super::source::Try;
 use crate::Ability;
 use crate::history::{Taken, Turn};
+use crate::info::{Backend, SubjectInfo};
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Injection, Scenario, Step};
-use crate::traits::{Backend, Traits};
 
 const MOST_FAULTS: usize = 2;
 /// Each root's children are dealt among this many parts, so that threads can share a root.
 const PARTS_A_ROOT: u64 = 8;
 
 pub(super) struct World {
-    traits: Traits,
+    info: SubjectInfo,
     roots: Vec<Scenario>,
 }
 
@@ -29,9 +29,9 @@ pub(super) struct World {
 type Decided = usize;
 
 impl World {
-    pub(super) fn new(traits: &Traits) -> Self {
-        let has_policy = traits.can(Ability::Policy);
-        let window_ms = traits
+    pub(super) fn new(info: &SubjectInfo) -> Self {
+        let has_policy = info.can(Ability::Policy);
+        let window_ms = info
             .profile
             .nearest_window(DEFAULT_WINDOW_MS)
             .filter(|_| !has_policy)
@@ -44,12 +44,12 @@ impl World {
             client,
             overlap,
             policy: has_policy.then_some(caps),
-            ..Step::new(traits.attempt(), &"a".into(), at)
+            ..Step::new(info.attempt(), &"a".into(), at)
         };
 
         let (last_ms, mut roots) = (window_ms - 1, Vec::new());
         let clients: &[[u8; 3]] =
-            if traits.can(Ability::Clients) { &[[0, 0, 1], [0, 1, 0], [0, 1, 1]] } else { &[[0; 3]] };
+            if info.can(Ability::Clients) { &[[0, 0, 1], [0, 1, 0], [0, 1, 1]] } else { &[[0; 3]] };
         for &[first, second, third] in clients {
             // The calls overlap or wait for each other, and the last one to wait may cross the boundary.
             for (second_overlaps, third_overlaps) in
@@ -62,12 +62,12 @@ impl World {
                         call(third, third_at, third_overlaps),
                     ];
                     let mut root = Scenario::new(window_ms, if has_policy { 1 } else { 2 }, steps);
-                    root.table.stale_ms = (traits.backend == Some(Backend::DynamoDb)).then_some(10_000);
-                    roots.extend(root.fits(traits).is_ok().then_some(root));
+                    root.table.stale_ms = (info.backend == Some(Backend::DynamoDb)).then_some(10_000);
+                    roots.extend(root.fits(info).is_ok().then_some(root));
                 }
             }
         }
-        Self { traits: traits.clone(), roots }
+        Self { info: info.clone(), roots }
     }
 
     pub(super) fn parts(&self) -> u64 {
@@ -132,7 +132,7 @@ impl World {
     fn faults(&self, access: Access, skip: u32) -> Vec<Injection> {
         let once = |fault| Injection::once(Some(access), skip, fault);
         let mut faults = vec![once(Fault::Dropped { applied: false })];
-        let is_throttled = self.traits.backend == Some(Backend::DynamoDb) && self.traits.has_virtual_timers();
+        let is_throttled = self.info.backend == Some(Backend::DynamoDb) && self.info.has_virtual_timers();
         if access == Access::Read {
             faults
                 .extend(is_throttled.then(|| {
@@ -144,9 +144,8 @@ impl World {
         faults.extend(
             is_throttled.then(|| Injection { count: None, ..once(Fault::key_range_throttle(access)) }),
         );
-        faults.extend(
-            (is_throttled && self.traits.takes_forced_failures()).then(|| once(Fault::ConditionFails)),
-        );
+        faults
+            .extend((is_throttled && self.info.takes_forced_failures()).then(|| once(Fault::ConditionFails)));
         faults
     }
 }

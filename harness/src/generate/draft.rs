@@ -9,8 +9,8 @@ use super::dice::Dice;
 use super::faults::{self, Room};
 use super::mix::Mix;
 use super::time::{self, Aim};
+use crate::info::{Driver, SubjectInfo};
 use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
-use crate::traits::{Driver, Traits};
 use crate::{Anchor, Focus};
 
 /// The bytes for one step, which on a backend also choose its faults.
@@ -19,7 +19,7 @@ pub(super) const STEP_BYTES_ON_A_BACKEND: usize = 56;
 const MOST_OVERLAPPING: usize = 16;
 
 pub(super) struct Draft<'a> {
-    pub(super) traits: &'a Traits,
+    pub(super) info: &'a SubjectInfo,
     focus: Option<Focus>,
     pub(super) mix: Mix,
     pub(super) scenario: Scenario,
@@ -35,13 +35,13 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(traits: &'a Traits, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
+    pub(super) fn new(info: &'a SubjectInfo, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
         let longest_ms =
             if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
         let first_hits =
-            if traits.profile.anchor == Anchor::Epoch { Vec::new() } else { vec![None; mix.keys.len()] };
+            if info.profile.anchor == Anchor::Epoch { Vec::new() } else { vec![None; mix.keys.len()] };
         Self {
-            traits,
+            info,
             focus,
             now: mix.start,
             mix,
@@ -71,7 +71,7 @@ impl<'a> Draft<'a> {
     /// Whether a motif may make this call besides its attempts.
     pub(super) fn may_use(&self, op: Op) -> bool {
         op.ability().is_some_and(|ability| {
-            self.traits.can(ability) && self.focus.is_none_or(|focus| focus == Focus::Ability(ability))
+            self.info.can(ability) && self.focus.is_none_or(|focus| focus == Focus::Ability(ability))
         })
     }
 
@@ -83,21 +83,21 @@ impl<'a> Draft<'a> {
 
     /// The end of the shortest window of a key that is first hit now, if the clock can go there.
     pub(super) fn end_of_new_window(&self) -> Option<u64> {
-        let (window_ms, profile) = (self.shortest_window_ms(), &self.traits.profile);
+        let (window_ms, profile) = (self.shortest_window_ms(), &self.info.profile);
         let into_window = if profile.anchor == Anchor::Epoch { self.now % window_ms } else { 0 };
         Some(self.now - into_window + window_ms).filter(|&end| end <= self.horizon() && !profile.real_clock)
     }
 
     /// Adds an attempt on `key` at a later time, unless the clock cannot go there.
     pub(super) fn attempt_at(&mut self, key: &Arc<str>, at: u64) {
-        if (self.now..=self.horizon()).contains(&at) && !self.traits.profile.real_clock {
+        if (self.now..=self.horizon()).contains(&at) && !self.info.profile.real_clock {
             self.push(Step { at, ..self.attempt(key) });
         }
     }
 
     /// An attempt on `key` at the present time, under the case's first policy.
     pub(super) fn attempt(&self, key: &Arc<str>) -> Step {
-        Step { policy: self.mix.policies.first().copied(), ..Step::new(self.traits.attempt(), key, self.now) }
+        Step { policy: self.mix.policies.first().copied(), ..Step::new(self.info.attempt(), key, self.now) }
     }
 
     /// Adds a step that the next may not overlap.
@@ -109,7 +109,7 @@ impl<'a> Draft<'a> {
 
     /// The end of the window of this length that the present key is in.
     fn end(&self, window_ms: u64) -> u64 {
-        if self.traits.profile.anchor == Anchor::Epoch {
+        if self.info.profile.anchor == Anchor::Epoch {
             return self.now - self.now % window_ms + window_ms;
         }
         let ends = self
@@ -129,7 +129,7 @@ impl<'a> Draft<'a> {
         let (stays, key) = (what.chance(mix.same_key_chance), what.below(mix.keys.len()));
         self.key = if stays { self.key } else { key };
         let is_other = what.chance(mix.other_chance) && !mix.others.is_empty();
-        let op = if is_other { what.pick(&mix.others) } else { self.traits.attempt() };
+        let op = if is_other { what.pick(&mix.others) } else { self.info.attempt() };
         let mut step = Step::new(op, &mix.keys[self.key], self.now);
         step.client = what.below(mix.clients.into()) as u8;
         let mut window_ms = self.scenario.window_ms;
@@ -152,7 +152,7 @@ impl<'a> Draft<'a> {
         if let Some(first_hit) = self.first_hits.get_mut(self.key).filter(|_| op.is_attempt()) {
             let is_live = |start: &u64| {
                 !self
-                    .traits
+                    .info
                     .profile
                     .counting(window_ms)
                     .has_ended(Counter { end: start + window_ms, count: 0 }, step.at)
@@ -166,7 +166,7 @@ impl<'a> Draft<'a> {
 
     fn move_clock(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
         if !step.overlap {
-            self.group = (0, self.traits.late_ms());
+            self.group = (0, self.info.late_ms());
         }
         // The first step stays at the start, which is aimed already.
         if !dice.chance(self.mix.move_chance) || self.scenario.steps.is_empty() {
@@ -174,7 +174,7 @@ impl<'a> Draft<'a> {
         }
         // Aim by the caller's own clock.
         let end = self.end(window_ms).saturating_add_signed(-self.scenario.skew_of(step.client));
-        let aim = Aim { now: self.now, window_ms, end, profile: &self.traits.profile };
+        let aim = Aim { now: self.now, window_ms, end, profile: &self.info.profile };
         let at = if dice.chance(self.mix.back_chance) && !step.overlap {
             time::backward(dice, &aim)
         } else {
@@ -186,7 +186,7 @@ impl<'a> Draft<'a> {
         }
         if step.overlap {
             let Some(left) =
-                self.group.1.checked_sub(at - self.now).filter(|_| self.traits.driver == Driver::Futures)
+                self.group.1.checked_sub(at - self.now).filter(|_| self.info.driver == Driver::Futures)
             else {
                 return;
             };
@@ -217,12 +217,12 @@ impl<'a> Draft<'a> {
                 MAX_AMOUNT,
             ];
             let cost = if dice.chance(64) { dice.pick(&costs) } else { dice.pick(&costs[..6]) };
-            step.cost = cost.clamp(1, self.traits.profile.cost_max.clamp(1, MAX_AMOUNT));
+            step.cost = cost.clamp(1, self.info.profile.cost_max.clamp(1, MAX_AMOUNT));
         }
         if !dice.chance(self.mix.bulk_chance) {
             return;
         }
-        let most = if step.overlap || self.traits.backend.is_some() { 4 } else { 32 };
+        let most = if step.overlap || self.info.backend.is_some() { 4 } else { 32 };
         let (count, kind) = (2 + dice.below(most) as u32, dice.below(4));
         match kind {
             0 | 1 => {
@@ -241,8 +241,7 @@ impl<'a> Draft<'a> {
 
     fn add_trouble(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
         // Without a backend or a future to poll, there is nothing for a schedule to choose.
-        if self.mix.overlap_chance > 0
-            && (self.traits.backend.is_some() || self.traits.driver == Driver::Futures)
+        if self.mix.overlap_chance > 0 && (self.info.backend.is_some() || self.info.driver == Driver::Futures)
         {
             let (length, choices) = (dice.pick(&[0, 0, 1, 2, 4, 4]), dice.byte());
             step.schedule = (0..length).map(|nth| choices >> (2 * nth) & 3).collect();
@@ -252,12 +251,12 @@ impl<'a> Draft<'a> {
             self.outage = (steps_left > 1).then_some((injection, steps_left - 1));
         } else if self.mix.fault_chance > 0 && dice.chance(self.mix.fault_chance) {
             if dice.chance(12) {
-                self.outage = Some((faults::outage(dice, self.traits), 1 + dice.below(5)));
+                self.outage = Some((faults::outage(dice, self.info), 1 + dice.below(5)));
                 return;
             }
             let family = nth_set_bit(self.mix.families.into(), faults::FAMILIES, dice);
             let room = Room { late_ms: self.group.1, to_boundary_ms: self.end(window_ms) - self.now };
-            faults::afflict(dice, family, step, self.traits, room);
+            faults::afflict(dice, family, step, self.info, room);
             self.group.1 -= step.lateness_ms();
         }
     }

@@ -4,8 +4,8 @@ use ratetwin_mock::{Access, Exception, Fault, Malformation, Partitions, Reason, 
 
 use super::dice::Dice;
 use super::time::LONGEST_LAG_MS;
+use crate::info::{Backend, Driver, SubjectInfo};
 use crate::scenario::{Injection, Step};
-use crate::traits::{Backend, Driver, Traits};
 
 /// The families of fault, of which each case uses some.
 pub(super) const FAMILIES: usize = 8;
@@ -18,12 +18,12 @@ pub(super) struct Room {
     pub(super) to_boundary_ms: u64,
 }
 
-pub(super) fn table(dice: &mut Dice<'_>, traits: &Traits) -> Settings {
+pub(super) fn table(dice: &mut Dice<'_>, info: &SubjectInfo) -> Settings {
     let mut table = Settings::default();
-    if traits.backend == Some(Backend::DynamoDb) {
+    if info.backend == Some(Backend::DynamoDb) {
         table.stale_ms = dice.chance(170).then(|| dice.pick(&[10_000, 0, 1_000, 600_000]));
         table.delete_after_ms = dice.chance(150).then(|| dice.pick(&[0, 1_000, 3_600_000, 172_800_000]));
-        let is_crowded = dice.chance(40) && takes_lasting_throttles(traits);
+        let is_crowded = dice.chance(40) && takes_lasting_throttles(info);
         table.partitions = is_crowded
             .then(|| Partitions::new(dice.pick(&[1, 2]), dice.pick(&[2, 4, 1, 10]), dice.pick(&[30, 3, 1])));
     }
@@ -31,8 +31,8 @@ pub(super) fn table(dice: &mut Dice<'_>, traits: &Traits) -> Settings {
 }
 
 /// An SDK on real timers backs off from throttles for real seconds.
-fn takes_lasting_throttles(traits: &Traits) -> bool {
-    traits.has_virtual_timers() || traits.profile.flood_aware
+fn takes_lasting_throttles(info: &SubjectInfo) -> bool {
+    info.has_virtual_timers() || info.profile.flood_aware
 }
 
 fn throttle(dice: &mut Dice<'_>, access: Access, on_key_range: bool) -> Fault {
@@ -58,10 +58,10 @@ pub(super) fn delay(dice: &mut Dice<'_>, room: Room) -> u64 {
     wanted.min(room.late_ms).min(LONGEST_LAG_MS)
 }
 
-fn break_off(dice: &mut Dice<'_>, traits: &Traits, room: Room, applied: bool) -> Fault {
+fn break_off(dice: &mut Dice<'_>, info: &SubjectInfo, room: Room, applied: bool) -> Fault {
     match dice.below(4) {
         // Redis never reports a failure for a command that it ran.
-        0 | 1 if !applied || traits.backend == Some(Backend::DynamoDb) => {
+        0 | 1 if !applied || info.backend == Some(Backend::DynamoDb) => {
             Fault::ServerError { status: dice.pick(&[Status::Internal, Status::Unavailable]), applied }
         }
         2 => Fault::Timeout { ms: delay(dice, room), applied },
@@ -70,8 +70,8 @@ fn break_off(dice: &mut Dice<'_>, traits: &Traits, room: Room, applied: bool) ->
 }
 
 /// One of each kind of fault that the backend knows, throttles and spoilt items aside.
-pub(super) fn one_of_each(traits: &Traits, ms: u64) -> impl Iterator<Item = Fault> {
-    let on_dynamodb = traits.backend == Some(Backend::DynamoDb);
+pub(super) fn one_of_each(info: &SubjectInfo, ms: u64) -> impl Iterator<Item = Fault> {
+    let on_dynamodb = info.backend == Some(Backend::DynamoDb);
     let breaks = [true, false].into_iter().flat_map(move |applied| {
         let status = if applied { Status::Internal } else { Status::Unavailable };
         let server_error = (on_dynamodb || !applied).then_some(Fault::ServerError { status, applied });
@@ -82,14 +82,14 @@ pub(super) fn one_of_each(traits: &Traits, ms: u64) -> impl Iterator<Item = Faul
 }
 
 /// A fault for every request of several steps running.
-pub(super) fn outage(dice: &mut Dice<'_>, traits: &Traits) -> Injection {
+pub(super) fn outage(dice: &mut Dice<'_>, info: &SubjectInfo) -> Injection {
     let server_error =
         Fault::ServerError { status: dice.pick(&[Status::Unavailable, Status::Internal]), applied: false };
-    let fault = match (traits.backend, dice.below(4)) {
+    let fault = match (info.backend, dice.below(4)) {
         (Some(Backend::Redis), _) => server_error,
         // Nobody retries a missing table, and retries on real timers would take real seconds.
         (_, 3) => Fault::MissingTable,
-        _ if !traits.has_virtual_timers() => Fault::MissingTable,
+        _ if !info.has_virtual_timers() => Fault::MissingTable,
         (_, 2) => Fault::Dropped { applied: false },
         _ => server_error,
     };
@@ -97,38 +97,38 @@ pub(super) fn outage(dice: &mut Dice<'_>, traits: &Traits) -> Injection {
 }
 
 /// Adds a fault of this family to the step. Together its faults take no more time than there is room for.
-pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, traits: &Traits, room: Room) {
+pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, info: &SubjectInfo, room: Room) {
     let windows = step.caps().enforced().count();
     let skip = if windows > 1 { dice.below(windows) as u32 } else { dice.pick(&[0, 0, 0, 1, 1, 2]) };
     let on = dice.pick(&[Some(Access::Write), Some(Access::Write), None, None]);
-    let on_dynamodb = traits.backend == Some(Backend::DynamoDb);
+    let on_dynamodb = info.backend == Some(Backend::DynamoDb);
     let fault = match family {
-        0 => break_off(dice, traits, room, true),
-        1 => break_off(dice, traits, room, false),
+        0 => break_off(dice, info, room, true),
+        1 => break_off(dice, info, room, false),
         2 => match (dice.below(3), delay(dice, room)) {
             (0, ms) => Fault::SlowRequest { ms },
             (1, ms) => Fault::LandsLate { ms },
             (_, ms) if dice.chance(128) => Fault::SlowReply { ms },
             (_, ms) => Fault::SlowRequest { ms },
         },
-        3 if traits.driver == Driver::Futures && dice.chance(128) => {
+        3 if info.driver == Driver::Futures && dice.chance(128) => {
             return step.cancel_after = Some(skip + dice.pick(&[1, 1, 1, 0]));
         }
         _ if !on_dynamodb => match family % 3 {
             1 => Fault::FlushScripts,
-            2 => break_off(dice, traits, room, false),
-            _ => break_off(dice, traits, room, true),
+            2 => break_off(dice, info, room, false),
+            _ => break_off(dice, info, room, true),
         },
         3 if dice.chance(200) => {
             Fault::Malformed(dice.pick(&[Malformation::Text, Malformation::Negative, Malformation::Fraction]))
         }
         3 => Fault::MissingTable,
-        4 if traits.takes_forced_failures() && dice.chance(128) => Fault::ConditionFails,
-        _ if takes_lasting_throttles(traits) => {
-            return throttle_step(dice, family > 4, skip, step, traits, room);
+        4 if info.takes_forced_failures() && dice.chance(128) => Fault::ConditionFails,
+        _ if takes_lasting_throttles(info) => {
+            return throttle_step(dice, family > 4, skip, step, info, room);
         }
         _ if dice.chance(24) => throttle(dice, Access::Write, family > 4),
-        _ => break_off(dice, traits, room, family % 2 == 1),
+        _ => break_off(dice, info, room, family % 2 == 1),
     };
     let repeats =
         crate::scenario::delay_ms(&fault) == 0 && !matches!(fault, Fault::Throttle { .. }) && dice.chance(40);
@@ -141,7 +141,7 @@ fn throttle_step(
     on_key_range: bool,
     skip: u32,
     step: &mut Step,
-    traits: &Traits,
+    info: &SubjectInfo,
     room: Room,
 ) {
     let skip = if dice.chance(128) { skip } else { 0 };
@@ -157,7 +157,7 @@ fn throttle_step(
         0..=5 => return,
         6 | 7 => (count, throttle(dice, Access::Read, false)),
         8 | 9 => (count, throttle(dice, Access::Read, true)),
-        10 => (Some(1), break_off(dice, traits, room, false)),
+        10 => (Some(1), break_off(dice, info, room, false)),
         _ => (Some(1), Fault::SlowReply { ms: delay(dice, room) }),
     };
     step.faults.push(Injection { on: Some(Access::Read), skip, count, fault });

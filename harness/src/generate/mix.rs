@@ -8,8 +8,8 @@ use ratetwin_limiter::Window;
 use super::dice::Dice;
 use super::{Focus, keys, time};
 use crate::Ability;
+use crate::info::SubjectInfo;
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
-use crate::traits::Traits;
 
 const SETTINGS_BYTES: usize = 42;
 const WEIGHTS_BYTES: usize = 32;
@@ -80,9 +80,9 @@ fn policy(dice: &mut Dice<'_>) -> Caps {
 
 impl Mix {
     /// The mix, and a scenario with its settings and no steps yet.
-    pub(super) fn roll(dice: &mut Dice<'_>, traits: &Traits, focus: Option<Focus>) -> (Self, Scenario) {
+    pub(super) fn roll(dice: &mut Dice<'_>, info: &SubjectInfo, focus: Option<Focus>) -> (Self, Scenario) {
         let (settings, weights) = (&mut dice.split(SETTINGS_BYTES), &mut dice.split(WEIGHTS_BYTES));
-        let (profile, has_policy) = (&traits.profile, traits.can(Ability::Policy));
+        let (profile, has_policy) = (&info.profile, info.can(Ability::Policy));
         let window_ms =
             if has_policy { DEFAULT_WINDOW_MS } else { time::window(&mut settings.split(7), profile) };
         let mut scenario =
@@ -92,7 +92,7 @@ impl Mix {
 
         let mut is_on = |ability: Option<Ability>, chance: u8| {
             let is_chosen = weights.chance(chance);
-            ability.is_none_or(|ability| traits.can(ability))
+            ability.is_none_or(|ability| info.can(ability))
                 && focus.map_or(is_chosen, |focus| ability.map(Focus::Ability) == Some(focus))
         };
         let other_calls = [(Op::Peek, 3), (Op::Refund, 3), (Op::Size, 2), (Op::Forget, 2), (Op::Reset, 1)];
@@ -100,7 +100,7 @@ impl Mix {
         let others = chosen.flat_map(|(op, weight)| std::iter::repeat_n(op, weight)).collect();
         let (has_costs, has_overlaps) = (is_on(Some(Ability::Cost), 90), is_on(Some(Ability::Burst), 100));
         let (has_clients, has_bulk) = (is_on(Some(Ability::Clients), 140), is_on(None, 64));
-        let has_faults = is_on(None, 180) && traits.backend.is_some();
+        let has_faults = is_on(None, 180) && info.backend.is_some();
         let is_clock_wild = matches!(focus, None | Some(Focus::Clocks)) && !profile.real_clock;
         let (steps_back, is_skewed) =
             (weights.chance(64) && profile.backward && is_clock_wild, weights.chance(128));
@@ -111,7 +111,7 @@ impl Mix {
                 skews(&mut settings.split(11), clients, profile.skew_ms.min(time::LONGEST_LAG_MS));
         }
         if has_faults {
-            scenario.table = super::faults::table(&mut weights.split(8), traits);
+            scenario.table = super::faults::table(&mut weights.split(8), info);
         }
 
         let (policy_count, pairs) = (weights.pick(&[1, 2, 1, 3]), weights.pick(&[1, 1, 2, 3]));
@@ -167,17 +167,17 @@ impl Mix {
                 (bits >> 8) as u8 & bits as u8,
             ][settings.below(4)],
             splices: is_related && !profile.real_clock && settings.chance(40),
-            straddles: has_faults && traits.late_ms() > 0 && settings.chance(40),
+            straddles: has_faults && info.late_ms() > 0 && settings.chance(40),
         };
         if has_faults && profile.flood_aware && settings.chance(110) {
-            mix.besiege(settings, &mut scenario, profile.real_clock);
+            mix.heat_partition(settings, &mut scenario, profile.real_clock);
         }
         (mix, scenario)
     }
 
     /// Crowds the case into a few seconds of a hot partition, with caps that fill at once and then change.
     /// What a flood-aware subject remembers is seldom put to the test in a wider mix.
-    fn besiege(&mut self, dice: &mut Dice<'_>, scenario: &mut Scenario, stands_still: bool) {
+    fn heat_partition(&mut self, dice: &mut Dice<'_>, scenario: &mut Scenario, stands_still: bool) {
         if let Some(&first) = self.policies.first() {
             let with_caps = |caps: [u32; 2]| {
                 let mut policy = Caps::default();

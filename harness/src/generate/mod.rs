@@ -1,28 +1,27 @@
 //! The one generator: bytes in, a scenario that fits the subject out.
 //!
 //! Each part of a scenario reads its own fixed slice of the bytes, so a small change to the bytes is
-//! a small change to the scenario. It knows a subject only by its traits.
+//! a small change to the scenario. It knows a subject only by what it declares.
 
 mod dice;
 mod draft;
 mod faults;
+mod key_sweep;
 mod keys;
 mod mix;
 mod motifs;
 mod sweeps;
 mod time;
-mod tour;
 
 use arbitrary::Unstructured;
 use dice::Dice;
 use draft::{Draft, STEP_BYTES, STEP_BYTES_ON_A_BACKEND};
 use mix::Mix;
 use motifs::{Motif, Plan};
-pub(crate) use time::PRESENT_MS;
 
 use crate::Ability;
+use crate::info::SubjectInfo;
 use crate::scenario::Scenario;
-use crate::traits::Traits;
 
 const MOTIF_BYTES: usize = 24;
 const HEADER_BYTES: usize = mix::BYTES + MOTIF_BYTES;
@@ -46,19 +45,19 @@ pub enum Focus {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Generator {
-    traits: Traits,
+    info: SubjectInfo,
     focus: Option<Focus>,
 }
 
 impl Generator {
-    pub(crate) fn new(traits: Traits, focus: Option<Focus>) -> Self {
-        Self { traits, focus }
+    pub(crate) fn new(info: SubjectInfo, focus: Option<Focus>) -> Self {
+        Self { info, focus }
     }
 
     /// A campaign's case. Large ones come at fixed places, so that every campaign has its share.
     pub(crate) fn case(&self, seed: u64, index: u64) -> Scenario {
         let mut rng = fastrand::Rng::with_seed(crate::mix(crate::mix(seed).wrapping_add(index)));
-        let longest = if self.traits.backend.is_some() { 24 } else { 40 };
+        let longest = if self.info.backend.is_some() { 24 } else { 40 };
         let steps =
             rng.usize(1..=longest.min(2 + longest * index.min(GROWN_BY) as usize / GROWN_BY as usize));
         let plan = self.scheduled_motif(index, &mut rng);
@@ -71,7 +70,7 @@ impl Generator {
     }
 
     fn step_bytes(&self) -> usize {
-        if self.traits.backend.is_some() { STEP_BYTES_ON_A_BACKEND } else { STEP_BYTES }
+        if self.info.backend.is_some() { STEP_BYTES_ON_A_BACKEND } else { STEP_BYTES }
     }
 
     fn roll(&self, mut rng: fastrand::Rng, steps: usize, plan: Option<Plan>) -> Scenario {
@@ -86,12 +85,12 @@ impl Generator {
         self.generate(bytes, |dice| {
             let motif = dice.chance(16).then(|| dice.pick(Motif::ALL))?;
             let calls = 3 + dice.any_magnitude(LARGEST_MOTIF_BY_BYTES) as u32;
-            Some(Plan { motif, calls: calls.min(self.traits.largest_bulk()), round: dice.byte().into() })
+            Some(Plan { motif, calls: calls.min(self.info.largest_bulk()), round: dice.byte().into() })
         })
     }
 
     fn scheduled_motif(&self, index: u64, rng: &mut fastrand::Rng) -> Option<Plan> {
-        use Motif::{Echo, Flood, Gaps, Gauntlet, Landmarks, Race, Run, Stream, Tour};
+        use Motif::{Echo, FaultSweep, Flood, Gaps, KeySweep, Landmarks, Race, Run, Stream};
         // A motif's rounds are its turns in the campaign, from 0.
         let in_turn = |motifs: &[Motif], every: u64| {
             (motifs[(index / every % motifs.len() as u64) as usize], index / every / motifs.len() as u64)
@@ -102,31 +101,33 @@ impl Generator {
             (600, ..) => (in_turn(&[Flood], 2_048), 200_100),
             (650, ..) => (in_turn(&[Run], 2_048), 65_600),
             (_, 200, _) => (in_turn(&[Flood, Race, Echo, Run, Stream], 256), rng.u32(10_010..=16_400)),
-            (.., 11) => (in_turn(&[Gauntlet], 64), 100),
+            (.., 11) => (in_turn(&[FaultSweep], 64), 100),
             (.., 23 | 55) => (in_turn(&[Landmarks, Gaps], 32), 100),
-            (.., 15 | 31 | 47 | 63) => match in_turn(&[Tour, Flood, Run, Race, Echo, Stream], 16) {
-                turn @ (Tour, round) if round % 4 == 0 => (turn, tour::WHOLE),
-                turn @ (motif, round) if motif != Tour && round % 2 == 0 => (turn, 1_030),
+            (.., 15 | 31 | 47 | 63) => match in_turn(&[KeySweep, Flood, Run, Race, Echo, Stream], 16) {
+                turn @ (KeySweep, round) if round % 4 == 0 => (turn, key_sweep::WHOLE),
+                turn @ (motif, round) if motif != KeySweep && round % 2 == 0 => (turn, 1_030),
                 turn => (turn, rng.u32(8..=300)),
             },
             _ => return None,
         };
-        // However slow a backend is, its first flood, run and tour are worth their time.
+        // However slow a backend is, its first flood, run and sweep of keys are worth their time.
         let most = match motif {
-            _ if round > 0 || calls > tour::WHOLE || self.traits.largest_case.is_some() => {
-                self.traits.largest_bulk()
+            _ if round > 0 || calls > key_sweep::WHOLE || self.info.largest_case.is_some() => {
+                self.info.largest_bulk()
             }
-            Tour => tour::WHOLE,
-            Flood | Run => self.traits.largest_bulk().max(260),
-            _ => self.traits.largest_bulk(),
+            KeySweep => key_sweep::WHOLE,
+            Flood | Run => self.info.largest_bulk().max(260),
+            _ => self.info.largest_bulk(),
         };
         let (motif, calls) = match (self.focus, motif) {
-            (None, _) | (Some(Focus::Keys), Tour) | (Some(Focus::Clocks), Landmarks | Gaps) => (motif, calls),
+            (None, _) | (Some(Focus::Keys), KeySweep) | (Some(Focus::Clocks), Landmarks | Gaps) => {
+                (motif, calls)
+            }
             (Some(Focus::Ability(Ability::Burst)), _) => (Race, calls.min(16_400)),
             (Some(Focus::Ability(Ability::Size | Ability::Reset)), Flood) => (motif, calls.min(1_030)),
             (
                 Some(Focus::Ability(Ability::Forget | Ability::Reset | Ability::Peek | Ability::Refund)),
-                Tour,
+                KeySweep,
             ) => (motif, calls),
             _ => return None,
         };
@@ -136,10 +137,10 @@ impl Generator {
     fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
         let mut input = Unstructured::new(bytes);
         let mut take = |length: usize| Dice::new(input.bytes(length.min(input.len())).unwrap_or_default());
-        let (mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.traits, self.focus);
+        let (mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.info, self.focus);
         let steps = bytes.len().saturating_sub(HEADER_BYTES).div_ceil(self.step_bytes()).clamp(1, MOST_STEPS);
         scenario.steps.reserve(steps + 2);
-        let mut draft = Draft::new(&self.traits, self.focus, mix, scenario);
+        let mut draft = Draft::new(&self.info, self.focus, mix, scenario);
 
         let motif_dice = &mut take(MOTIF_BYTES);
         match motif(motif_dice) {

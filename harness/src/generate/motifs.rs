@@ -6,8 +6,8 @@ use super::dice::Dice;
 use super::draft::Draft;
 use super::time;
 use crate::Ability;
+use crate::info::Driver;
 use crate::scenario::{Caps, Flood, MAX_AMOUNT, Op, Step};
-use crate::traits::Driver;
 
 /// Once a small store may forget, a longer run shows nothing more and is slow to judge.
 const LONGEST_RUN_PAST_CAPACITY: u32 = 300;
@@ -25,7 +25,7 @@ pub(super) enum Motif {
     /// Overlapping attempts on the same keys.
     Race,
     /// Many confusable keys.
-    Tour,
+    KeySweep,
     /// A flood whose keys come back one by one, each after a longer silence than the last.
     Echo,
     /// One key across each instant at which a number outgrows its type or a calendar turns.
@@ -33,7 +33,7 @@ pub(super) enum Motif {
     /// One key after each of the silences that timers, rings and narrow numbers get wrong.
     Gaps,
     /// Each kind of fault in turn, with a look at what it left behind.
-    Gauntlet,
+    FaultSweep,
 }
 
 impl Motif {
@@ -42,11 +42,11 @@ impl Motif {
         Self::Flood,
         Self::Stream,
         Self::Race,
-        Self::Tour,
+        Self::KeySweep,
         Self::Echo,
         Self::Landmarks,
         Self::Gaps,
-        Self::Gauntlet,
+        Self::FaultSweep,
     ];
 }
 
@@ -66,7 +66,7 @@ impl Draft<'_> {
         if round == 0 || !matches!(motif, Motif::Run | Motif::Flood | Motif::Stream | Motif::Race) {
             self.scenario.table.partitions = None;
         }
-        let is_small = self.traits.profile.capacity.is_some_and(|capacity| capacity < 64);
+        let is_small = self.info.profile.capacity.is_some_and(|capacity| capacity < 64);
         let run_calls = if is_small { calls.min(LONGEST_RUN_PAST_CAPACITY) } else { calls };
         // Long keys times many calls would cost more than they could show.
         self.mix
@@ -77,13 +77,13 @@ impl Draft<'_> {
         match motif {
             Motif::Flood => self.flood(dice, calls),
             Motif::Run => self.long_run(dice, run_calls, round),
-            Motif::Race if self.traits.can(Ability::Burst) => self.race(dice, calls),
+            Motif::Race if self.info.can(Ability::Burst) => self.race(dice, calls),
             Motif::Stream | Motif::Race => self.stream(dice, run_calls),
-            Motif::Tour => self.tour(dice, calls),
+            Motif::KeySweep => self.key_sweep(dice, calls),
             Motif::Echo => self.echo(dice, run_calls, round),
             Motif::Landmarks => self.landmarks(dice, calls),
             Motif::Gaps => self.gaps(dice, calls),
-            Motif::Gauntlet => self.gauntlet(dice, calls, round),
+            Motif::FaultSweep => self.fault_sweep(dice, calls, round),
         }
     }
 
@@ -108,7 +108,7 @@ impl Draft<'_> {
         let (witness, scatter) = (self.attempt(&self.mix.keys[0]), dice.chance(128) || calls > 100_000);
         // Filled exactly, a store with a capacity must still be exact.
         let exactly_full =
-            self.traits.profile.capacity.filter(|&capacity| capacity <= calls.into() && !dice.chance(80));
+            self.info.profile.capacity.filter(|&capacity| capacity <= calls.into() && !dice.chance(80));
         let keys = exactly_full.map_or(calls, |capacity| (capacity as u32).saturating_sub(1));
         self.push(witness.clone());
         self.now = self.end_of_new_window().filter(|_| dice.chance(100)).map_or(self.now, |end| end - 1);
@@ -135,8 +135,8 @@ impl Draft<'_> {
     fn audit(&mut self) {
         let longest = self.mix.policies.first().and_then(|caps| caps.enforced().last());
         let window_ms = longest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
-        let later = (self.now + window_ms + 1).saturating_add(self.traits.profile.retain_ms);
-        if self.may_use(Op::Size) && !self.traits.profile.real_clock && later <= self.horizon() {
+        let later = (self.now + window_ms + 1).saturating_add(self.info.profile.retain_ms);
+        if self.may_use(Op::Size) && !self.info.profile.real_clock && later <= self.horizon() {
             self.now = later;
             self.push(self.attempt(&self.mix.keys[0]));
             self.push(Step::new(Op::Size, &self.mix.keys[0], later));
@@ -152,7 +152,7 @@ impl Draft<'_> {
         };
         self.set_limit(limit);
         let witness = self.attempt(&"w".into());
-        let can_spend_at_once = self.traits.can(Ability::Cost) && limit <= self.traits.profile.cost_max;
+        let can_spend_at_once = self.info.can(Ability::Cost) && limit <= self.info.profile.cost_max;
         self.push(Step { cost: if can_spend_at_once { limit } else { 1 }, ..witness.clone() });
         // A periodic clean-up may be too eager only when little of the window is left.
         let late = self.end_of_new_window().map_or(self.now, |end| end - 1);
@@ -174,17 +174,17 @@ impl Draft<'_> {
         let step = if keys == 1 { self.attempt(&self.mix.keys[0]) } else { self.flood_of(keys, false) };
         self.push(Step {
             times: calls / keys,
-            every_ms: if self.traits.profile.real_clock { 0 } else { every_ms },
+            every_ms: if self.info.profile.real_clock { 0 } else { every_ms },
             ..step
         });
         self.audit();
     }
 
     fn race(&mut self, dice: &mut Dice<'_>, calls: u32) {
-        let has_backend = self.traits.backend.is_some();
+        let has_backend = self.info.backend.is_some();
         let lanes = dice.pick(if has_backend { &[2, 3, 4, 16] } else { &[8, 2, 4, 8] }).min(calls.max(2));
         let on_one_key = dice.chance(128) && calls <= 2_000 || has_backend;
-        let is_all_at_once = self.traits.driver == Driver::Adapter || has_backend;
+        let is_all_at_once = self.info.driver == Driver::Adapter || has_backend;
         let each =
             if on_one_key && is_all_at_once { calls.min(MOST_IN_A_BURST_ON_ONE_KEY) } else { calls } / lanes;
         let each = if has_backend { 1 } else { each.max(1) };
@@ -218,7 +218,7 @@ impl Draft<'_> {
         let fitting = self.horizon().saturating_sub(self.now) / every_ms.max(1);
         let flood = self.flood_of(u64::from(calls).min(fitting) as u32, false);
         self.push(flood.clone());
-        if fitting > 0 && !self.traits.profile.real_clock {
+        if fitting > 0 && !self.info.profile.real_clock {
             self.push(Step { at: self.now + every_ms, every_ms, ..flood });
         }
     }

@@ -9,8 +9,8 @@ use super::draft::Draft;
 use super::faults::{self, Room};
 use super::time::{LANDMARKS, LONGEST_LAG_MS, PERIODS, RINGS};
 
+use crate::info::{Backend, Driver};
 use crate::scenario::{Injection, Step};
-use crate::traits::{Backend, Driver};
 
 /// Past the time in which a subject must recover from a fault.
 const CALM_MS: u64 = 5_001;
@@ -26,7 +26,7 @@ impl Draft<'_> {
         self.set_limit(1);
         let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
         let lead_ms = dice.pick(&[1, window_ms / 2, 1, window_ms]);
-        if !self.traits.profile.real_clock {
+        if !self.info.profile.real_clock {
             self.now = 0;
         }
         for &landmark in stretch(dice, LANDMARKS, calls / 3) {
@@ -51,21 +51,21 @@ impl Draft<'_> {
 
     /// Each fault meets a key of its own, once new and once counted. Rounds alternate between a call's
     /// first request and its second.
-    pub(super) fn gauntlet(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
-        if self.traits.backend.is_none() {
+    pub(super) fn fault_sweep(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
+        if self.info.backend.is_none() {
             return;
         }
         // With this limit a verdict shows a count that is one too high.
         self.set_limit(4);
-        let (skip, ms) = ((round % 2) as u32, dice.pick(&[1, 100, 1_500]).min(self.traits.late_ms()));
+        let (skip, ms) = ((round % 2) as u32, dice.pick(&[1, 100, 1_500]).min(self.info.late_ms()));
         let plain = self.attempt(&"".into());
-        let faulted = faults::one_of_each(self.traits, ms).map(|fault| Step {
+        let faulted = faults::one_of_each(self.info, ms).map(|fault| Step {
             faults: vec![Injection::once(Some(Access::Write), skip, fault)],
             ..plain.clone()
         });
-        let cancelled = (self.traits.driver == Driver::Futures)
+        let cancelled = (self.info.driver == Driver::Futures)
             .then(|| Step { cancel_after: Some(skip + 1), ..plain.clone() });
-        let room = self.traits.largest_case.map_or(usize::MAX, |_| calls as usize / 4);
+        let room = self.info.largest_case.map_or(usize::MAX, |_| calls as usize / 4);
 
         let mut keys = Vec::new();
         for (step, letter) in faulted.chain(cancelled).zip('a'..).take(room) {
@@ -85,18 +85,18 @@ impl Draft<'_> {
     pub(super) fn add_straddle(&mut self, dice: &mut Dice<'_>) {
         self.set_limit(1);
         let (key, Some(end)) = (Arc::from("a"), self.end_of_new_window()) else { return };
-        if self.traits.backend == Some(Backend::DynamoDb) {
+        if self.info.backend == Some(Backend::DynamoDb) {
             (self.scenario.table.delete_after_ms, self.scenario.table.partitions) = (Some(0), None);
         }
-        let ms = faults::delay(dice, Room { late_ms: self.traits.late_ms(), to_boundary_ms: 2 });
+        let ms = faults::delay(dice, Room { late_ms: self.info.late_ms(), to_boundary_ms: 2 });
         let skip = dice.pick(&[0, 0, 1]);
         // The slowest clock and the slowest request at once need the most grace.
         let is_extreme = dice.chance(80) && self.mix.back_chance == 0;
-        let behind_ms = if is_extreme { self.traits.profile.skew_ms.min(LONGEST_LAG_MS) } else { 0 };
+        let behind_ms = if is_extreme { self.info.profile.skew_ms.min(LONGEST_LAG_MS) } else { 0 };
         if behind_ms > 0 {
             self.scenario.skew_ms = vec![-(behind_ms as i64)];
         }
-        let ms = if is_extreme { self.traits.late_ms().min(LONGEST_LAG_MS) } else { ms };
+        let ms = if is_extreme { self.info.late_ms().min(LONGEST_LAG_MS) } else { ms };
         let slow = Injection::once(None, skip, Fault::SlowRequest { ms });
         self.push(Step { at: self.now + behind_ms, ..self.attempt(&key) });
         self.push(Step { at: end - 1 + behind_ms, faults: vec![slow], ..self.attempt(&key) });

@@ -1,21 +1,21 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::traits::{Backend, Driver};
+use crate::info::{Backend, Driver};
 use crate::{Anchor, Boundary, Profile};
 
-fn any_traits(rng: &mut Rng) -> Traits {
-    let mut traits =
-        Traits::new("test", [Driver::Blocking, Driver::Futures, Driver::Adapter][rng.usize(..3)]);
-    Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| traits.offer(ability));
-    traits.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
+fn any_info(rng: &mut Rng) -> SubjectInfo {
+    let mut info =
+        SubjectInfo::new("test", [Driver::Blocking, Driver::Futures, Driver::Adapter][rng.usize(..3)]);
+    Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| info.offer(ability));
+    info.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
     let mut amount = || [0, 1, 2, 1_000, 30_000, 1 << 31, u64::MAX][rng.usize(..7)];
     let mut profile =
         Profile::new().skew_ms(amount()).late_ms(amount()).retain_ms(amount()).cost_max(amount());
     (profile.capacity, profile.key_max_bytes) =
         (Some(amount()).filter(|&n| n != 1_000), Some(amount()).filter(|&n| n != 1));
     profile.window_max_ms = Some(amount()).filter(|&most| most > 30_000);
-    traits.profile = profile
+    info.profile = profile
         .window_step_ms([1, 7, 1_000][rng.usize(..3)])
         .window_min_ms([1, 60_000][rng.usize(..2)])
         .anchor(if rng.bool() { Anchor::Epoch } else { Anchor::FirstHit })
@@ -23,15 +23,15 @@ fn any_traits(rng: &mut Rng) -> Traits {
         .backward(rng.bool())
         .flood_aware(rng.bool())
         .real_clock(rng.u8(..8) == 0);
-    traits
+    info
 }
 
 #[test]
 fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
     for seed in 0..400 {
         let rng = &mut Rng::with_seed(seed);
-        let traits = any_traits(rng);
-        let generator = Generator::new(traits.clone(), None);
+        let info = any_info(rng);
+        let generator = Generator::new(info.clone(), None);
         for round in 0..120 {
             let bytes: Vec<u8> =
                 (0..rng.usize(..1_500)).map(|_| [rng.u8(..), 255][usize::from(rng.u8(..4) == 0)]).collect();
@@ -40,8 +40,8 @@ fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
             } else {
                 generator.decode(&bytes)
             };
-            assert_eq!(scenario.validate(), Ok(()), "{traits:?}\n{scenario}");
-            assert_eq!(scenario.fits(&traits), Ok(()), "{traits:?}\n{scenario}");
+            assert_eq!(scenario.validate(), Ok(()), "{info:?}\n{scenario}");
+            assert_eq!(scenario.fits(&info), Ok(()), "{info:?}\n{scenario}");
             if round < 4 {
                 assert_eq!(Scenario::from_json(&scenario.to_json()), Ok(scenario));
             }
@@ -51,7 +51,7 @@ fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
 
 #[test]
 fn changing_one_step_s_bytes_keeps_the_steps_before_it_and_the_keys_after_it() {
-    let generator = Generator::new(Traits::new("test", Driver::Blocking), None);
+    let generator = Generator::new(SubjectInfo::new("test", Driver::Blocking), None);
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
         let mut bytes = vec![0; HEADER_BYTES + 20 * STEP_BYTES];
@@ -71,11 +71,11 @@ fn changing_one_step_s_bytes_keeps_the_steps_before_it_and_the_keys_after_it() {
 #[test]
 fn a_campaign_s_case_has_bytes_for_every_choice() {
     for seed in 0..400 {
-        let traits = any_traits(&mut Rng::with_seed(seed));
-        let generator = Generator::new(traits.clone(), None);
+        let info = any_info(&mut Rng::with_seed(seed));
+        let generator = Generator::new(info.clone(), None);
         for index in 0..128 {
             let scenario = generator.case(seed, index);
-            assert_eq!(dice::STARVED.take(), 0, "{traits:?}\n{scenario}");
+            assert_eq!(dice::STARVED.take(), 0, "{info:?}\n{scenario}");
         }
     }
 }

@@ -2,15 +2,13 @@
 
 use super::dice::Dice;
 use crate::Profile;
-use crate::scenario::END_OF_TIME_MS;
+use crate::scenario::{END_OF_TIME_MS, PRESENT_MS};
 
 const SECOND: u64 = 1_000;
 const MINUTE: u64 = 60 * SECOND;
 const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
 const YEAR: u64 = 365 * DAY;
-/// 15 January 2027. Fixed, so that a seed means the same on every day.
-pub(crate) const PRESENT_MS: u64 = 1_800_000_000_000;
 
 /// The most that a clock is skewed or a request delayed, whatever a subject declares.
 pub(super) const LONGEST_LAG_MS: u64 = HOUR;

@@ -145,9 +145,7 @@ impl KeyHistory<'_, '_> {
             {
                 false
             }
-            (Some(named), _) if evidence.traits.attempt() == Op::Check => {
-                possible.full.contains(&named.window)
-            }
+            (Some(named), _) if evidence.info.attempt() == Op::Check => possible.full.contains(&named.window),
             _ => !possible.full.is_empty(),
         };
         let (rule, why) = match answer.allowed.filter(|_| is_attempt) {
@@ -226,7 +224,7 @@ impl KeyHistory<'_, '_> {
     /// if this order explains the answers then the history is explained, whatever the log meant.
     fn in_logged_order(&self, operations: &[Operation]) -> Option<Vec<Operation>> {
         let evidence = self.evidence;
-        evidence.traits.backend?;
+        evidence.info.backend?;
         let mut steps = Vec::new();
         for (nth, operation) in operations.iter().enumerate() {
             let is_own = nth == 0 || operations[nth - 1].record != operation.record;

@@ -2,10 +2,11 @@
 
 use ratetwin_mock::{Exchange, Fault, Outcome as Served};
 
-use super::evidence::{Evidence, cuts_connection};
+use super::evidence::Evidence;
 use super::{FIVE_SECONDS, Violation};
 use crate::Rule;
 use crate::reply::Outcome;
+use crate::scenario::cuts_connection;
 use crate::text::excerpt;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
@@ -39,7 +40,7 @@ fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
 /// within the time that it has to recover.
 fn found_connection_cut(evidence: &Evidence<'_>, index: usize) -> bool {
     let record = &evidence.records[index];
-    if evidence.traits.has_virtual_timers()
+    if evidence.info.has_virtual_timers()
         || (evidence.knows_requests(index) && evidence.requests(index).next().is_some())
     {
         return false;

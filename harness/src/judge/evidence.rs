@@ -10,9 +10,9 @@ use super::FIVE_SECONDS;
 use super::ledger::Ledger;
 use crate::Profile;
 use crate::history::{Record, Request, Run};
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::scenario::Op;
-use crate::traits::Traits;
+use crate::scenario::{Op, loses_reply};
 
 /// One window of a call: a store's only one, or a capped one of a policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +49,7 @@ pub(crate) enum Course {
 
 pub(crate) struct Evidence<'a> {
     pub(crate) run: &'a Run,
-    pub(crate) traits: &'a Traits,
+    pub(crate) info: &'a SubjectInfo,
     pub(crate) profile: &'a Profile,
     pub(crate) records: &'a [Record],
     /// Every call's requests, one call after another.
@@ -59,22 +59,6 @@ pub(crate) struct Evidence<'a> {
     ledger: OnceCell<Option<Ledger<'a>>>,
     /// The tick from which keys may be forgotten.
     over_capacity: u32,
-}
-
-/// Whether the request may take effect without its caller hearing so.
-pub(crate) fn loses_reply(fault: &Fault) -> bool {
-    matches!(
-        fault,
-        Fault::Dropped { applied: true }
-            | Fault::ServerError { applied: true, .. }
-            | Fault::Timeout { applied: true, .. }
-            | Fault::LandsLate { .. }
-    )
-}
-
-/// Whether, over a socket, the fault closes the connection.
-pub(crate) fn cuts_connection(fault: &Fault) -> bool {
-    matches!(fault, Fault::Dropped { .. } | Fault::Timeout { .. } | Fault::LandsLate { .. })
 }
 
 /// What the backend made of the request, if its caller heard that.
@@ -94,7 +78,7 @@ pub(super) fn is_troubled(exchange: &Exchange) -> bool {
 }
 
 impl<'a> Evidence<'a> {
-    pub(crate) fn new(run: &'a Run, traits: &'a Traits) -> Self {
+    pub(crate) fn new(run: &'a Run, info: &'a SubjectInfo) -> Self {
         let records = &run.history.records;
         let requests = run.history.requests.iter();
         let mut sent: Vec<_> = requests
@@ -105,14 +89,14 @@ impl<'a> Evidence<'a> {
         sent.iter().for_each(|&(sender, _)| sent_from[sender + 1] += 1);
         (1..sent_from.len()).for_each(|index| sent_from[index] += sent_from[index - 1]);
         // Keys are numbered in order of first use.
-        let over_capacity = traits.profile.capacity.and_then(|capacity| {
+        let over_capacity = info.profile.capacity.and_then(|capacity| {
             records.iter().find(|record| run.step(record).op.takes_key() && u64::from(record.key) >= capacity)
         });
         let over_capacity = over_capacity.map_or(u32::MAX, |record| record.ticks.start);
         Self {
             run,
-            traits,
-            profile: &traits.profile,
+            info,
+            profile: &info.profile,
             records,
             sent,
             sent_from,
@@ -162,7 +146,7 @@ impl<'a> Evidence<'a> {
 
     /// Whether [`requests`](Self::requests) are known to be exactly the call's.
     pub(super) fn knows_requests(&self, index: usize) -> bool {
-        let has_log = self.traits.backend.is_some() && !self.run.history.abandoned;
+        let has_log = self.info.backend.is_some() && !self.run.history.abandoned;
         has_log && self.sent_by(index).all(|request| request.senders.len() == 1)
     }
 
@@ -253,7 +237,7 @@ impl<'a> Evidence<'a> {
     pub(crate) fn course(&self, index: usize) -> Course {
         let record = &self.records[index];
         let refused = matches!(&record.outcome, Outcome::Answered(answer) if answer.allowed == Some(false));
-        if !refused || !self.profile.flood_aware || self.traits.backend.is_none() {
+        if !refused || !self.profile.flood_aware || self.info.backend.is_none() {
             return Course::Ordinary;
         }
         if !self.knows_requests(index) || self.requests(index).next().is_none() {

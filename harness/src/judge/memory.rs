@@ -38,7 +38,7 @@ fn kind(slot: Slot) -> usize {
 /// Counts the entries that the store may hold, from the latest call back, and stops at `enough`.
 fn may_hold(evidence: &Evidence<'_>, index: usize, enough: u64) -> u64 {
     let (run, profile) = (evidence.run, evidence.profile);
-    let kinds = if evidence.traits.attempt() == Op::Check { KINDS_OF_WINDOW } else { 1 };
+    let kinds = if evidence.info.attempt() == Op::Check { KINDS_OF_WINDOW } else { 1 };
     // For each key and kind of window, which window was counted last.
     let mut counted = vec![NOT_SEEN; if enough > 0 { run.keys.len() * kinds } else { 0 }];
     let mut forgotten = Vec::new();

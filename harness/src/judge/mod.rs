@@ -19,13 +19,13 @@ mod search;
 mod tests;
 
 pub(crate) use answers::explain;
-pub(crate) use evidence::{Course, Evidence, Slot, cuts_connection, loses_reply};
+pub(crate) use evidence::{Course, Evidence, Slot};
 pub(crate) use possible::Possible;
 
 use crate::Rule;
 use crate::history::Run;
+use crate::info::SubjectInfo;
 use crate::rule::Rules;
-use crate::traits::Traits;
 
 /// How long a flood-aware limiter remembers, and how long any subject has to recover.
 const FIVE_SECONDS: u64 = 5_000;
@@ -58,7 +58,7 @@ impl Violation {
 }
 
 /// Judges by every rule that applies to the subject and is not `muted`.
-pub(crate) fn judge(run: &Run, traits: &Traits, muted: Rules) -> Judgement {
+pub(crate) fn judge(run: &Run, info: &SubjectInfo, muted: Rules) -> Judgement {
     type Check = fn(&Evidence<'_>) -> Option<Violation>;
     const CHECKS: &[(Rule, Check)] = &[
         (Rule::AtMostOnce, doubles::check),
@@ -72,10 +72,10 @@ pub(crate) fn judge(run: &Run, traits: &Traits, muted: Rules) -> Judgement {
         (Rule::BoundedMemory, memory::check),
     ];
 
-    let evidence = Evidence::new(run, traits);
+    let evidence = Evidence::new(run, info);
     let mut judgement = answers::check(&evidence, muted, search::BUDGET);
     let applicable =
-        CHECKS.iter().filter(|(rule, _)| !muted.has(*rule) && traits.why_unchecked(*rule).is_none());
+        CHECKS.iter().filter(|(rule, _)| !muted.has(*rule) && info.why_unchecked(*rule).is_none());
     judgement.violations.extend(applicable.filter_map(|(_, check)| check(&evidence)));
 
     judgement.violations.sort_by_key(|violation| violation.record);

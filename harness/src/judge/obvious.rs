@@ -57,8 +57,7 @@ struct Twins<'a, 'run> {
 /// The keys whose answers it does not explain, in order of number.
 pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
     let (run, mut unexplained) = (evidence.run, Vec::new());
-    let room =
-        if evidence.traits.attempt() == Op::Hit { run.keys.len() + run.scenario.steps.len() } else { 0 };
+    let room = if evidence.info.attempt() == Op::Hit { run.keys.len() + run.scenario.steps.len() } else { 0 };
     let store = Twin::with_capacity_and_hasher(
         evidence.profile.counting(run.scenario.window_ms),
         room,

@@ -4,13 +4,14 @@ use ratetwin_mock::{Access, Exchange, Expiry, Fault, Outcome};
 
 use super::{Event, Reached};
 use crate::history::Run;
-use crate::judge::{Course, Evidence, loses_reply};
-use crate::traits::Traits;
+use crate::info::SubjectInfo;
+use crate::judge::{Course, Evidence};
+use crate::scenario::loses_reply;
 
-pub(super) fn observe(reached: &mut Reached, run: &Run, traits: &Traits) {
+pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
     run.history.requests.iter().for_each(|request| observe_request(reached, &request.exchange));
 
-    let evidence = Evidence::new(run, traits);
+    let evidence = Evidence::new(run, info);
     let mut outage_from = None;
     for (index, record) in evidence.records.iter().enumerate() {
         let Some(slot) = evidence.slots(record).next() else { continue };

@@ -2,11 +2,10 @@
 
 use super::{Event, Reached};
 use crate::Anchor;
-use crate::generate::PRESENT_MS;
 use crate::history::{Record, Run};
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::scenario::{Op, Step};
-use crate::traits::Traits;
+use crate::scenario::{Op, PRESENT_MS, Step};
 
 pub(super) const LONG_KEY_BYTES: usize = 256;
 const BULK_CALLS: u32 = 30;
@@ -20,9 +19,9 @@ struct Used<'a> {
     first_hit: u64,
 }
 
-pub(super) fn observe(reached: &mut Reached, run: &Run, traits: &Traits) {
-    let (scenario, profile) = (&*run.scenario, &traits.profile);
-    let is_store = traits.attempt() == Op::Hit;
+pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
+    let (scenario, profile) = (&*run.scenario, &info.profile);
+    let is_store = info.attempt() == Op::Hit;
     reached.note(Event::ShortWindow, is_store && scenario.window_ms < 1_000);
     reached.note(Event::OddWindow, is_store && scenario.window_ms > 1_000 && scenario.window_ms % 1_000 != 0);
     reached.note(Event::LongWindow, is_store && scenario.window_ms >= YEAR_MS);
@@ -42,7 +41,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, traits: &Traits) {
             if step.op.takes_key() {
                 let window_ms =
                     step.smallest_cap().map_or(scenario.window_ms, |(window, _)| window.length_ms());
-                let first_hit = observe_key(reached, run, traits, record, window_ms, &mut used);
+                let first_hit = observe_key(reached, run, info, record, window_ms, &mut used);
                 let origin = if profile.anchor == Anchor::Epoch { Some(0) } else { first_hit };
                 observe_time(reached, record, previous, window_ms, origin);
             }
@@ -75,7 +74,7 @@ fn observe_step(reached: &mut Reached, step: &Step, skew_ms: i64) {
 fn observe_key<'a>(
     reached: &mut Reached,
     run: &'a Run,
-    traits: &Traits,
+    info: &SubjectInfo,
     record: &Record,
     window_ms: u64,
     used: &mut Vec<Used<'a>>,
@@ -99,7 +98,7 @@ fn observe_key<'a>(
     reached.note(Event::EmptyKey, key.is_empty());
     reached.note(Event::NonAsciiKey, !key.is_ascii());
     reached.note(Event::LongKey, key.len() >= LONG_KEY_BYTES);
-    reached.note(Event::KeyPastLimit, traits.profile.is_too_long(key));
+    reached.note(Event::KeyPastLimit, info.profile.is_too_long(key));
     reached.note(
         Event::RelatedKeys,
         step.flood.is_none()

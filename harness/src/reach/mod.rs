@@ -6,7 +6,7 @@ mod calls;
 use ratetwin_mock::{Exception, Reason};
 
 use crate::history::Run;
-use crate::traits::{Backend, Driver, Traits};
+use crate::info::{Backend, Driver, SubjectInfo};
 use crate::{Ability, Anchor};
 
 macro_rules! events {
@@ -15,40 +15,40 @@ macro_rules! events {
         enum Event { $($event,)* }
 
         /// Each event's label, and whether a campaign on such a subject should reach it.
-        const EVENTS: &[(&str, fn(&Traits) -> bool)] = &[$(($label, $expected),)*];
+        const EVENTS: &[(&str, fn(&SubjectInfo) -> bool)] = &[$(($label, $expected),)*];
     };
 }
 
-fn always(_: &Traits) -> bool {
+fn always(_: &SubjectInfo) -> bool {
     true
 }
 
-fn moves(traits: &Traits) -> bool {
-    !traits.profile.real_clock
+fn moves(info: &SubjectInfo) -> bool {
+    !info.profile.real_clock
 }
 
-fn has_policy(traits: &Traits) -> bool {
-    traits.can(Ability::Policy)
+fn has_policy(info: &SubjectInfo) -> bool {
+    info.can(Ability::Policy)
 }
 
-fn has_backend(traits: &Traits) -> bool {
-    traits.backend.is_some()
+fn has_backend(info: &SubjectInfo) -> bool {
+    info.backend.is_some()
 }
 
-fn on_dynamodb(traits: &Traits) -> bool {
-    traits.backend == Some(Backend::DynamoDb)
+fn on_dynamodb(info: &SubjectInfo) -> bool {
+    info.backend == Some(Backend::DynamoDb)
 }
 
-fn throttled(traits: &Traits) -> bool {
-    on_dynamodb(traits) && (traits.has_virtual_timers() || traits.profile.flood_aware)
+fn throttled(info: &SubjectInfo) -> bool {
+    on_dynamodb(info) && (info.has_virtual_timers() || info.profile.flood_aware)
 }
 
-fn floods(traits: &Traits) -> bool {
-    on_dynamodb(traits) && traits.profile.flood_aware
+fn floods(info: &SubjectInfo) -> bool {
+    on_dynamodb(info) && info.profile.flood_aware
 }
 
 /// For what is worth counting but depends on how the subject is built.
-fn perhaps(_: &Traits) -> bool {
+fn perhaps(_: &SubjectInfo) -> bool {
     false
 }
 
@@ -63,11 +63,11 @@ events! {
     Epoch "the epoch" moves,
     Present "the present day" moves,
     FarFuture "the far future" moves,
-    SteppedBack "clock stepped back" |traits| traits.profile.backward && moves(traits),
-    Skewed "skewed clock" |traits| traits.profile.skew_ms > 0 && moves(traits),
-    ShortWindow "window under a second" |traits| !has_policy(traits) && traits.profile.nearest_window(1) < Some(1_000),
-    OddWindow "odd window" |traits| !has_policy(traits) && !traits.profile.window_step_ms.is_multiple_of(1_000),
-    LongWindow "window of a year or more" |traits| !has_policy(traits) && traits.profile.window_max_ms.is_none(),
+    SteppedBack "clock stepped back" |info| info.profile.backward && moves(info),
+    Skewed "skewed clock" |info| info.profile.skew_ms > 0 && moves(info),
+    ShortWindow "window under a second" |info| !has_policy(info) && info.profile.nearest_window(1) < Some(1_000),
+    OddWindow "odd window" |info| !has_policy(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
+    LongWindow "window of a year or more" |info| !has_policy(info) && info.profile.window_max_ms.is_none(),
     SeveralWindows "several windows" has_policy,
     PolicyChange "policy change" has_policy,
     ZeroCap "zero cap" has_policy,
@@ -75,25 +75,25 @@ events! {
     RelatedKeys "related keys" always,
     EmptyKey "empty key" always,
     NonAsciiKey "non-ASCII key" always,
-    LongKey "long key" |traits| traits.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
-    KeyPastLimit "key past the declared limit" |traits| traits.profile.key_max_bytes.is_some_and(|most| most < 60_000),
-    PastCapacity "capacity passed" |traits| traits.profile.capacity.is_some(),
+    LongKey "long key" |info| info.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
+    KeyPastLimit "key past the declared limit" |info| info.profile.key_max_bytes.is_some_and(|most| most < 60_000),
+    PastCapacity "capacity passed" |info| info.profile.capacity.is_some(),
     LongRun "long run on one key" always,
     Flood "flood of keys" always,
     Refusal "refusal" perhaps,
     Error "error" perhaps,
-    Peek "peek" |traits| traits.can(Ability::Peek),
-    Refund "refund" |traits| traits.can(Ability::Refund),
-    Forget "forget" |traits| traits.can(Ability::Forget),
-    Reset "reset" |traits| traits.can(Ability::Reset),
-    Size "size" |traits| traits.can(Ability::Size),
-    Cost "cost" |traits| traits.can(Ability::Cost),
-    Overlap "overlapping calls" |traits| traits.can(Ability::Burst),
-    Clients "several clients" |traits| traits.can(Ability::Clients),
+    Peek "peek" |info| info.can(Ability::Peek),
+    Refund "refund" |info| info.can(Ability::Refund),
+    Forget "forget" |info| info.can(Ability::Forget),
+    Reset "reset" |info| info.can(Ability::Reset),
+    Size "size" |info| info.can(Ability::Size),
+    Cost "cost" |info| info.can(Ability::Cost),
+    Overlap "overlapping calls" |info| info.can(Ability::Burst),
+    Clients "several clients" |info| info.can(Ability::Clients),
     Requests "backend request" has_backend,
-    CapReached "conditional failure: cap reached" |traits| on_dynamodb(traits) && has_policy(traits),
-    Rival "conditional failure: rival writer" |traits| on_dynamodb(traits) && has_policy(traits) && traits.can(Ability::Burst),
-    Forced "conditional failure: forced" |traits| on_dynamodb(traits) && traits.takes_forced_failures(),
+    CapReached "conditional failure: cap reached" |info| on_dynamodb(info) && has_policy(info),
+    Rival "conditional failure: rival writer" |info| on_dynamodb(info) && has_policy(info) && info.can(Ability::Burst),
+    Forced "conditional failure: forced" |info| on_dynamodb(info) && info.takes_forced_failures(),
     WriteThrottle "throttle: on a write" throttled,
     ReadThrottle "throttle: on a read" floods,
     KeyRangeThrottle "throttle: key range" throttled,
@@ -108,9 +108,9 @@ events! {
     Dropped "dropped connection" has_backend,
     LostReply "write applied, reply lost" has_backend,
     LateWrite "write landed after its caller gave up" has_backend,
-    Cancelled "cancelled call" |traits| has_backend(traits) && traits.driver == Driver::Futures,
-    LongOutage "outage longer than a window" |traits| has_backend(traits) && moves(traits),
-    LateAcrossBoundary "latency across a boundary" |traits| has_backend(traits) && traits.late_ms() > 0 && traits.profile.anchor == Anchor::Epoch,
+    Cancelled "cancelled call" |info| has_backend(info) && info.driver == Driver::Futures,
+    LongOutage "outage longer than a window" |info| has_backend(info) && moves(info),
+    LateAcrossBoundary "latency across a boundary" |info| has_backend(info) && info.late_ms() > 0 && info.profile.anchor == Anchor::Epoch,
     MissingTable "missing table" on_dynamodb,
     Malformed "malformed item" on_dynamodb,
     StaleRead "stale read" perhaps,
@@ -152,11 +152,11 @@ impl Reached {
     }
 
     /// The situations that a campaign on this subject should have reached and did not.
-    pub(crate) fn missed(&self, traits: &Traits) -> Vec<&'static str> {
+    pub(crate) fn missed(&self, info: &SubjectInfo) -> Vec<&'static str> {
         EVENTS
             .iter()
             .zip(self.counts)
-            .filter(|((_, expected), count)| *count == 0 && expected(traits))
+            .filter(|((_, expected), count)| *count == 0 && expected(info))
             .map(|((label, _), _)| *label)
             .collect()
     }
@@ -169,10 +169,10 @@ impl Reached {
         self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
     }
 
-    pub(crate) fn observe(&mut self, run: &Run, traits: &Traits) {
-        calls::observe(self, run, traits);
+    pub(crate) fn observe(&mut self, run: &Run, info: &SubjectInfo) {
+        calls::observe(self, run, info);
         if !run.history.requests.is_empty() {
-            backend::observe(self, run, traits);
+            backend::observe(self, run, info);
         }
     }
 

@@ -16,8 +16,8 @@ use std::time::Duration;
 pub(crate) use words::{number, said};
 
 use crate::history::Run;
+use crate::info::SubjectInfo;
 use crate::judge::Violation;
-use crate::traits::Traits;
 use crate::{Reached, Rule, Scenario};
 
 /// What a run says of a subject.
@@ -218,7 +218,7 @@ impl SubjectReport {
 pub struct Failure {
     pub(crate) violation: Violation,
     pub(crate) run: Run,
-    pub(crate) traits: Traits,
+    pub(crate) info: SubjectInfo,
     /// The run's scenario as it is saved.
     pub(crate) scenario: Scenario,
     /// How many cases it took to find, and how many calls that case made.

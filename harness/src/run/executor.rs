@@ -5,15 +5,14 @@ use std::time::Duration;
 
 use ratetwin_limiter::{Clock, SystemClock, Window};
 
-use super::watch::Wreck;
-use super::{Crew, Job, Patience, Session, Timeline, Trouble, Watch};
-use crate::generate::PRESENT_MS;
+use super::watch::HungRun;
+use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool};
 use crate::history::{History, Record, Run};
+use crate::info::{Backend, Driver, SubjectInfo};
 use crate::lock;
 use crate::reply::Outcome;
-use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, Scenario, Step};
-use crate::text::excerpt;
-use crate::traits::{Backend, Driver, Traits};
+use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, PRESENT_MS, Scenario, Step};
+use crate::text::{excerpt, with_log};
 
 /// One call may clear away all that a flood left, so each so many calls of a case add a time-out.
 const CALLS_A_TIMEOUT: u64 = 40_000;
@@ -27,9 +26,9 @@ pub(crate) enum Halt {
 }
 
 pub(crate) struct Executor {
-    crew: Arc<Crew>,
+    pool: Arc<WorkerPool>,
     watch: Arc<Watch>,
-    patience: Patience,
+    timeouts: Timeouts,
     session: Option<Box<dyn Session>>,
     spare_records: Vec<Record>,
     spare_keys: Keys,
@@ -39,11 +38,11 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    pub(crate) fn new(crew: Arc<Crew>, watch: Arc<Watch>) -> Self {
-        let session = lock(&crew.sessions).pop();
+    pub(crate) fn new(pool: Arc<WorkerPool>, watch: Arc<Watch>) -> Self {
+        let session = lock(&pool.sessions).pop();
         Self {
-            patience: crew.patience.clone(),
-            crew,
+            timeouts: pool.timeouts.clone(),
+            pool,
             watch,
             session,
             spare_records: Vec::new(),
@@ -54,16 +53,16 @@ impl Executor {
     }
 
     pub(crate) fn set_timeout(&mut self, timeout: Duration) {
-        self.patience.timeout = timeout;
+        self.timeouts.timeout = timeout;
     }
 
     pub(crate) fn allow_cutting_short(&mut self, allowed: bool) {
-        self.patience.may_cut_short = allowed;
+        self.timeouts.may_cut_short = allowed;
     }
 
     /// Makes a scenario that hung really run again.
     pub(crate) fn forget_hangs(&self) {
-        self.crew.forget_hangs();
+        self.pool.forget_hangs();
     }
 
     /// Whether the campaign has gone on without this thread.
@@ -93,24 +92,23 @@ impl Executor {
     /// so that a scenario's faults meet the same commands when it is replayed alone.
     fn warm_up(&mut self) -> Result<(), Halt> {
         if std::mem::replace(&mut self.is_warm, true)
-            || self.session()?.traits().backend != Some(Backend::Redis)
+            || self.session()?.info().backend != Some(Backend::Redis)
         {
             return Ok(());
         }
-        let traits = self.session()?.traits();
-        let mut scenario = ordinary_scenario(traits);
+        let info = self.session()?.info();
+        let mut scenario = ordinary_scenario(info);
         let others = [Op::Peek, Op::Refund, Op::Size, Op::Forget, Op::Reset]
             .into_iter()
-            .filter(|op| op.ability().is_some_and(|ability| traits.can(ability)));
+            .filter(|op| op.ability().is_some_and(|ability| info.can(ability)));
         scenario.steps.extend(others.map(|op| Step::new(op, &"a".into(), PRESENT_MS)));
         let keys = Keys::of(&scenario);
         self.history(&Arc::new(scenario), &keys).map(drop)
     }
 
     fn session(&mut self) -> Result<&mut dyn Session, Halt> {
-        let connect = || {
-            self.crew.subject.connect(&self.crew.patience).map_err(|error| Halt::Unusable(error.to_string()))
-        };
+        let connect =
+            || (self.pool.connect)(&self.pool.timeouts).map_err(|error| Halt::Unusable(error.to_string()));
         let session = self.session.take().map_or_else(connect, Ok)?;
         Ok(&mut **self.session.insert(session))
     }
@@ -121,10 +119,10 @@ impl Executor {
         scenario: &Arc<Scenario>,
         keys: &Keys,
     ) -> Result<Result<History, (Outcome, String)>, Halt> {
-        if let Some(wreck) = lock(&self.crew.wrecks).iter().find(|wreck| wreck.scenario == *scenario) {
-            return Ok(salvage(wreck.clone(), keys).ok_or((Outcome::Hung, String::new())));
+        if let Some(hung) = lock(&self.pool.hung_runs).iter().find(|hung| hung.scenario == *scenario) {
+            return Ok(recover_history(hung.clone(), keys).ok_or((Outcome::Hung, String::new())));
         }
-        let real_clock = self.session()?.traits().profile.real_clock;
+        let real_clock = self.session()?.info().profile.real_clock;
         loop {
             let start_ms = if real_clock { SystemClock.now_ms() } else { scenario.start() };
             let attempt = self.attempt(scenario, keys, start_ms)?;
@@ -150,10 +148,10 @@ impl Executor {
         start_ms: u64,
     ) -> Result<Result<History, (Outcome, String)>, Halt> {
         let calls = scenario.calls();
-        let timeouts = 1 + calls.max(std::mem::replace(&mut self.last_calls, calls)) / CALLS_A_TIMEOUT;
-        let longer = (timeouts > 1).then(|| Patience {
-            timeout: self.patience.timeout.saturating_mul(timeouts as u32),
-            ..self.patience.clone()
+        let multiple = 1 + calls.max(std::mem::replace(&mut self.last_calls, calls)) / CALLS_A_TIMEOUT;
+        let longer = (multiple > 1).then(|| Timeouts {
+            timeout: self.timeouts.timeout.saturating_mul(multiple as u32),
+            ..self.timeouts.clone()
         });
         {
             let mut journal = self.watch.journal();
@@ -166,20 +164,20 @@ impl Executor {
             keys,
             start_ms,
             watch: &self.watch,
-            patience: longer.as_ref().unwrap_or(&self.patience),
+            timeouts: longer.as_ref().unwrap_or(&self.timeouts),
         };
         let result = self.session.as_mut().expect("the session was just made").run(&job);
 
         let mut journal = self.watch.journal();
         journal.allowance = None;
         let history = std::mem::take(&mut journal.history);
-        if journal.abandoned || self.patience.is_stopped() {
+        if journal.abandoned || self.timeouts.is_stopped() {
             return Err(Halt::Stopped);
         }
         match result {
             Ok(()) => Ok(Ok(history)),
-            Err(Trouble::Open(outcome)) => Ok(Err((outcome, history.log))),
-            Err(Trouble::Unusable(cause)) => Err(Halt::Unusable(cause)),
+            Err(RunError::Open(outcome)) => Ok(Err((outcome, history.log))),
+            Err(RunError::Unusable(cause)) => Err(Halt::Unusable(cause)),
         }
     }
 
@@ -192,19 +190,16 @@ impl Executor {
         outcome: Outcome,
         log: String,
     ) -> Result<History, Halt> {
-        let ordinary = Arc::new(ordinary_scenario(self.session()?.traits()));
+        let ordinary = Arc::new(ordinary_scenario(self.session()?.info()));
         if let Err((outcome, log)) = self.history(&ordinary, &Keys::of(&ordinary))? {
             let cause = match &outcome {
                 Outcome::Failed { message, .. } | Outcome::Crashed(message) => excerpt(message, 600),
-                _ if self.session()?.traits().driver == Driver::Adapter => {
+                _ if self.session()?.info().driver == Driver::Adapter => {
                     "the adapter did not answer `open` in time; it must reply with {} and flush it".into()
                 }
                 _ => "it did not return in time".into(),
             };
-            return Err(Halt::Unusable(crate::adapter::with_log(
-                format!("the store could not be opened: {cause}"),
-                &log,
-            )));
+            return Err(Halt::Unusable(with_log(format!("the store could not be opened: {cause}"), &log)));
         }
         let opening = |message: &str| format!("while opening the store: {message}").into();
         let outcome = match outcome {
@@ -223,21 +218,17 @@ impl Executor {
 impl Drop for Executor {
     fn drop(&mut self) {
         if !self.is_abandoned() {
-            lock(&self.crew.sessions).extend(self.session.take());
+            lock(&self.pool.sessions).extend(self.session.take());
         }
     }
 }
 
 /// One plain attempt, under settings that any store takes.
-pub(crate) fn ordinary_scenario(traits: &Traits) -> Scenario {
-    let mut step = Step::new(traits.attempt(), &"a".into(), PRESENT_MS);
+pub(crate) fn ordinary_scenario(info: &SubjectInfo) -> Scenario {
+    let mut step = Step::new(info.attempt(), &"a".into(), PRESENT_MS);
     step.policy = (step.op == Op::Check).then(Caps::default);
     step.policy.iter_mut().for_each(|caps| caps.set(Window::PerMin, Some(5)));
-    Scenario::new(
-        traits.profile.nearest_window(DEFAULT_WINDOW_MS).unwrap_or(DEFAULT_WINDOW_MS),
-        5,
-        vec![step],
-    )
+    Scenario::new(info.profile.nearest_window(DEFAULT_WINDOW_MS).unwrap_or(DEFAULT_WINDOW_MS), 5, vec![step])
 }
 
 /// The scenario's `nth` call, as one that hung.
@@ -249,7 +240,7 @@ fn planned_call(scenario: &Scenario, keys: &Keys, nth: usize) -> Option<Record> 
 }
 
 /// The history of a run whose thread got stuck, or `None` if that happened while opening.
-fn salvage(Wreck { scenario, mut history, opened }: Wreck, keys: &Keys) -> Option<History> {
+fn recover_history(HungRun { scenario, mut history, opened }: HungRun, keys: &Keys) -> Option<History> {
     // A plain call is recorded only once it has returned. With all returned, dropping the store hung.
     if history.records.iter().all(|record| record.outcome != Outcome::Hung) {
         match history.records.last_mut() {

@@ -6,6 +6,7 @@ mod lane;
 mod pace;
 mod panics;
 mod scheduler;
+mod setup;
 mod stage;
 mod supplied;
 mod timeline;
@@ -22,33 +23,34 @@ pub(crate) use direct::directly;
 pub(crate) use executor::{Executor, Halt, ordinary_scenario};
 pub(crate) use pace::Pace;
 pub(crate) use panics::{catch_future, catch_panic};
+pub use setup::{Call, Setup};
 pub(crate) use supplied::{Supplied, Supply};
 pub(crate) use timeline::{Timeline, burst_order};
-pub(crate) use watch::{Crew, Watch};
+pub(crate) use watch::{Watch, WorkerPool};
 
-use crate::Call;
+use crate::Error;
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
 use crate::scenario::{KeyId, Keys, Scenario};
-use crate::traits::Traits;
 
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long to wait for a subject, and when to stop waiting at all.
 #[derive(Clone, Debug)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     pub(crate) timeout: Duration,
     pub(crate) stop: Arc<AtomicBool>,
     /// Whether a large case may be ended early if it has slowed to a crawl.
     pub(crate) may_cut_short: bool,
 }
 
-impl Default for Patience {
+impl Default for Timeouts {
     fn default() -> Self {
         Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default(), may_cut_short: false }
     }
 }
 
-impl Patience {
+impl Timeouts {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
@@ -61,7 +63,7 @@ pub(crate) struct Job<'a> {
     /// The first step's time, or the real time for a subject whose clock cannot be controlled.
     pub(crate) start_ms: u64,
     pub(crate) watch: &'a Watch,
-    pub(crate) patience: &'a Patience,
+    pub(crate) timeouts: &'a Timeouts,
 }
 
 impl<'a> Job<'a> {
@@ -73,18 +75,21 @@ impl<'a> Job<'a> {
 
 /// Why a scenario has no history.
 #[derive(Debug)]
-pub(crate) enum Trouble {
+pub(crate) enum RunError {
     /// The store could not be opened.
     Open(Outcome),
     /// The adapter or the backend is of no use, which is no verdict on the store.
     Unusable(String),
 }
 
+/// Starts a subject, and any backend that it needs.
+pub(crate) type Connect = dyn Fn(&Timeouts) -> Result<Box<dyn Session>, Error> + Send + Sync;
+
 /// A live connection to a subject, which runs one scenario at a time.
 pub(crate) trait Session: Send {
-    fn traits(&self) -> &Traits;
+    fn info(&self) -> &SubjectInfo;
 
-    fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble>;
+    fn run(&mut self, job: &Job<'_>) -> Result<(), RunError>;
 
     /// Before a failure is believed, says why its answers may not belong to its calls.
     fn audit(&mut self) -> Result<(), String> {

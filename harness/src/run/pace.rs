@@ -26,7 +26,7 @@ impl Pace {
     /// Whether to end the case now that it has `made` so many calls. If so, its history says so.
     #[inline]
     pub(crate) fn gives_up(&mut self, job: &Job<'_>, made: usize) -> bool {
-        if made < self.next_look || !job.patience.may_cut_short {
+        if made < self.next_look || !job.timeouts.may_cut_short {
             return false;
         }
         self.next_look = made + CALLS_BETWEEN_LOOKS;

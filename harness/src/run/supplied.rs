@@ -11,9 +11,9 @@ use ratetwin_mock::redis::Redis;
 use tempfile::TempDir;
 
 use super::stage::Stage;
-use super::{Job, Trouble};
+use super::{Job, RunError};
 use crate::Error;
-use crate::traits::{Backend, Traits};
+use crate::info::{Backend, SubjectInfo};
 
 /// Which backend, and how the subject reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,9 +73,9 @@ pub(crate) struct Supplied {
 }
 
 impl Supplied {
-    /// Starts the backend. Where its clock cannot be controlled, `traits` is changed to say so.
+    /// Starts the backend. Where its clock cannot be controlled, `info` is changed to say so.
     #[cfg_attr(not(feature = "redis"), allow(unused_variables))]
-    pub(crate) fn start(supply: Supply, traits: &mut Traits) -> Result<Self, Error> {
+    pub(crate) fn start(supply: Supply, info: &mut SubjectInfo) -> Result<Self, Error> {
         Ok(match supply {
             Supply::Nothing => Self::default(),
             #[cfg(feature = "dynamodb")]
@@ -104,9 +104,9 @@ impl Supplied {
             }
             #[cfg(feature = "redis")]
             Supply::Redis => {
-                let start = if traits.profile.real_clock { Redis::gated_on_real_clock } else { Redis::gated };
+                let start = if info.profile.real_clock { Redis::gated_on_real_clock } else { Redis::gated };
                 let redis = start().map_err(|error| Error::new(error.to_string()))?;
-                traits.profile.real_clock |= !redis.has_virtual_clock();
+                info.profile.real_clock |= !redis.has_virtual_clock();
                 Self {
                     control: Some(redis.control()),
                     endpoint: Some(redis.url()),
@@ -118,15 +118,15 @@ impl Supplied {
     }
 
     /// Empties the backend and sets it up for the job's scenario.
-    pub(crate) fn stage<'a>(&'a self, job: &'a Job<'a>, traits: &Traits) -> Stage<'a> {
-        Stage::new(job, self.control.as_deref(), traits)
+    pub(crate) fn stage<'a>(&'a self, job: &'a Job<'a>, info: &SubjectInfo) -> Stage<'a> {
+        Stage::new(job, self.control.as_deref(), info)
     }
 
     /// A backend that died makes every call fail, which is no fault of the subject's.
-    pub(crate) fn check_health(&self) -> Result<(), Trouble> {
+    pub(crate) fn check_health(&self) -> Result<(), RunError> {
         #[cfg(feature = "redis")]
         if let Some(failure) = self.redis.as_ref().and_then(Redis::failure) {
-            return Err(Trouble::Unusable(format!("the harness's Redis failed: {failure}")));
+            return Err(RunError::Unusable(format!("the harness's Redis failed: {failure}")));
         }
         Ok(())
     }

@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Executor, Patience, Session, catch_panic};
+use super::{Connect, Executor, Session, Timeouts, catch_panic};
 use crate::history::History;
+use crate::info::SubjectInfo;
 use crate::scenario::Scenario;
-use crate::{Subject, lock};
+use crate::{Error, lock};
 
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
@@ -33,7 +34,7 @@ pub(crate) struct Watch {
 
 /// What a stuck thread had done.
 #[derive(Clone)]
-pub(super) struct Wreck {
+pub(super) struct HungRun {
     pub(super) scenario: Arc<Scenario>,
     pub(super) history: History,
     pub(super) opened: bool,
@@ -64,7 +65,7 @@ struct Worker {
 
 impl Worker {
     /// Gives up on the worker if it has stood still for too long.
-    fn inspect(&mut self) -> Option<Wreck> {
+    fn inspect(&mut self) -> Option<HungRun> {
         let mut journal = self.watch.journal();
         let progress = (self.watch.beats.load(Ordering::Relaxed), journal.history.records.len());
         if progress != self.last_progress {
@@ -75,34 +76,40 @@ impl Worker {
             .filter(|&allowance| self.since.elapsed() >= allowance)
             .and(journal.scenario.clone())?;
         journal.abandoned = true;
-        Some(Wreck { scenario, history: journal.history.clone(), opened: journal.opened })
+        Some(HungRun { scenario, history: journal.history.clone(), opened: journal.opened })
     }
 }
 
 /// Threads that run scenarios on one subject, and the sessions that they hand on to each other.
-pub(crate) struct Crew {
-    pub(super) subject: Subject,
-    pub(super) patience: Patience,
+pub(crate) struct WorkerPool {
+    pub(super) connect: Arc<Connect>,
+    pub(super) timeouts: Timeouts,
     pub(super) sessions: Mutex<Vec<Box<dyn Session>>>,
-    pub(super) wrecks: Mutex<Vec<Wreck>>,
+    pub(super) hung_runs: Mutex<Vec<HungRun>>,
 }
 
-impl Crew {
-    pub(crate) fn new(subject: Subject, patience: Patience, session: Box<dyn Session>) -> Arc<Self> {
-        Arc::new(Self { subject, patience, sessions: Mutex::new(vec![session]), wrecks: Mutex::default() })
+impl WorkerPool {
+    /// Starts the first session, and gives what the subject says of itself.
+    pub(crate) fn start(
+        connect: &Arc<Connect>,
+        timeouts: Timeouts,
+    ) -> Result<(Arc<Self>, SubjectInfo), Error> {
+        let (session, connect) = (connect(&timeouts)?, Arc::clone(connect));
+        let (info, sessions) = (session.info().clone(), Mutex::new(vec![session]));
+        Ok((Arc::new(Self { connect, timeouts, sessions, hung_runs: Mutex::default() }), info))
     }
 
     /// Makes the scenarios that hung really run again.
     pub(crate) fn forget_hangs(&self) {
-        lock(&self.wrecks).clear();
+        lock(&self.hung_runs).clear();
     }
 
     pub(crate) fn audit(&self) -> Result<(), String> {
         lock(&self.sessions).iter_mut().try_for_each(|session| session.audit())
     }
 
-    /// Ends the idle sessions now. A stuck thread keeps the crew itself alive.
-    pub(crate) fn dismiss(&self) {
+    /// Ends the idle sessions now. A stuck thread keeps the pool itself alive.
+    pub(crate) fn close_sessions(&self) {
         drop(std::mem::take(&mut *lock(&self.sessions)));
     }
 
@@ -134,19 +141,19 @@ impl Crew {
             Ok::<_, String>(Some(Worker { watch, last_progress: (0, 0), since: Instant::now() }))
         };
 
-        let mut crew = (0..workers).map(spawn).collect::<Result<Vec<_>, _>>()?;
-        let nap = LONGEST_NAP.min(self.patience.timeout / 8);
+        let mut running = (0..workers).map(spawn).collect::<Result<Vec<_>, _>>()?;
+        let nap = LONGEST_NAP.min(self.timeouts.timeout / 8);
         let mut outcome = Ok(());
-        while crew.iter().any(Option::is_some) {
+        while running.iter().any(Option::is_some) {
             if let Ok((number, result)) = finished.recv_timeout(nap) {
-                crew[number] = None;
+                running[number] = None;
                 outcome = outcome.and(result.map_err(|panic| format!("ratetwin itself failed: {panic}")));
                 continue;
             }
             tick();
-            for (number, slot) in crew.iter_mut().enumerate() {
-                if let Some(wreck) = slot.as_mut().and_then(Worker::inspect) {
-                    lock(&self.wrecks).push(wreck);
+            for (number, slot) in running.iter_mut().enumerate() {
+                if let Some(hung) = slot.as_mut().and_then(Worker::inspect) {
+                    lock(&self.hung_runs).push(hung);
                     *slot = spawn(number)?;
                 }
             }

@@ -1,8 +1,8 @@
 //! A scenario: plain, versioned data that is generated, shrunk, saved, replayed and shown.
 
 mod caps;
+mod faults;
 mod file;
-mod fit;
 mod keys;
 mod valid;
 
@@ -14,6 +14,7 @@ use ratetwin_mock::{Access, Fault, Settings};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use caps::Caps;
+pub(crate) use faults::{cuts_connection, delay_ms, delay_mut, loses_reply};
 pub(crate) use file::{read_limited, write_ascii_string};
 pub(crate) use keys::{KeyId, Keys};
 pub(crate) use valid::{END_OF_TIME_MS, MAX_AMOUNT, MAX_WINDOW_MS};
@@ -22,6 +23,10 @@ use crate::Ability;
 
 pub(crate) const FORMAT: u64 = 1;
 pub(crate) const DEFAULT_WINDOW_MS: u64 = 60_000;
+/// 15 January 2027. Fixed, so that a seed means the same on every day.
+pub(crate) const PRESENT_MS: u64 = 1_800_000_000_000;
+/// How many requests a fault with no `count` is taken to delay: six windows, four tries each.
+const UNCOUNTED_REQUESTS: u32 = 24;
 
 /// Settings, clock moves, calls, faults and a schedule. A saved one outlives any change to the generator.
 ///
@@ -322,6 +327,14 @@ impl Step {
         self.policy.as_ref()?.enforced().next()
     }
 
+    /// The longest that its faults can hold up one call.
+    pub(crate) fn lateness_ms(&self) -> u64 {
+        let delays = self.faults.iter().map(|injection| {
+            delay_ms(&injection.fault).saturating_mul(injection.count.unwrap_or(UNCOUNTED_REQUESTS).into())
+        });
+        delays.fold(0, u64::saturating_add)
+    }
+
     pub(crate) fn has_faults(&self) -> bool {
         !self.faults.is_empty() || self.cancel_after.is_some()
     }
@@ -341,20 +354,5 @@ impl Injection {
             Some(Access::Write) => writes,
         };
         earlier.checked_sub(self.skip).is_some_and(|nth| self.count.is_none_or(|count| nth < count))
-    }
-}
-
-/// The virtual time that a fault takes.
-pub(crate) fn delay_ms(fault: &Fault) -> u64 {
-    delay_mut(&mut fault.clone()).map_or(0, |ms| *ms)
-}
-
-pub(crate) fn delay_mut(fault: &mut Fault) -> Option<&mut u64> {
-    match fault {
-        Fault::Timeout { ms, .. }
-        | Fault::LandsLate { ms }
-        | Fault::SlowRequest { ms }
-        | Fault::SlowReply { ms } => Some(ms),
-        _ => None,
     }
 }

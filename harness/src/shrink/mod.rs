@@ -13,8 +13,8 @@ use std::sync::Arc;
 use ahash::{AHashSet, RandomState};
 pub(crate) use clues::Clues;
 
+use crate::info::SubjectInfo;
 use crate::scenario::{Scenario, Step, delay_ms};
-use crate::traits::Traits;
 
 type Change = dyn Fn(&mut Scenario, u64) + Send;
 
@@ -29,7 +29,7 @@ struct Edit {
 struct Edits(Vec<Edit>);
 
 type Pass = fn(&Scenario, &mut Edits);
-type LastResort = fn(&Scenario, &Traits, &mut Edits);
+type LastResort = fn(&Scenario, &SubjectInfo, &mut Edits);
 
 /// Fewer calls come first, since they make every later try cheaper.
 const PASSES: &[Pass] = &[
@@ -176,10 +176,10 @@ impl Shrinker {
     }
 
     /// The next scenario to try. It stays the same until it is accepted or rejected.
-    pub(crate) fn candidate(&mut self, traits: &Traits) -> Option<Scenario> {
+    pub(crate) fn candidate(&mut self, info: &SubjectInfo) -> Option<Scenario> {
         const HASHER: RandomState = RandomState::with_seeds(1, 2, 3, 4);
         loop {
-            let mut candidate = self.edited(traits)?;
+            let mut candidate = self.edited(info)?;
             if let Some(first) = candidate.steps.first_mut() {
                 first.overlap = false;
             }
@@ -187,7 +187,7 @@ impl Shrinker {
                 self.proposed = HASHER.hash_one(&candidate);
                 if !self.rejected.contains(&self.proposed)
                     && candidate.validate().is_ok()
-                    && candidate.fits(traits).is_ok()
+                    && candidate.fits(info).is_ok()
                 {
                     return Some(candidate);
                 }
@@ -215,7 +215,7 @@ impl Shrinker {
         (self.listed, self.bisection) = (None, Bisection::default());
     }
 
-    fn edited(&mut self, traits: &Traits) -> Option<Scenario> {
+    fn edited(&mut self, info: &SubjectInfo) -> Option<Scenario> {
         let apply = |edit: &Edit, base: &Scenario, amount: u64| {
             let mut edited = base.clone();
             (edit.change)(&mut edited, amount);
@@ -229,7 +229,7 @@ impl Shrinker {
                 let mut edits = Edits::default();
                 match PASSES.get(self.pass) {
                     Some(pass) => pass(&self.best, &mut edits),
-                    None => LAST_RESORTS[self.pass - PASSES.len()](&self.best, traits, &mut edits),
+                    None => LAST_RESORTS[self.pass - PASSES.len()](&self.best, info, &mut edits),
                 }
                 (edits, Arc::clone(&self.best))
             });

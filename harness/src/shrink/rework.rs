@@ -8,8 +8,8 @@ use super::Edits;
 use super::calls::{lower_all, remove, single_call};
 use crate::Ability;
 use crate::generate::Generator;
+use crate::info::SubjectInfo;
 use crate::scenario::{Injection, Scenario, Step};
-use crate::traits::Traits;
 
 /// The tries grow with the square of the calls.
 const MOST_CALLS_TO_MEND: u64 = 6;
@@ -91,7 +91,7 @@ fn move_to(scenario: &mut Scenario, index: usize, at: u64) {
 }
 
 /// Drops one call, and changes one other thing to make up for it.
-pub(super) fn drop_and_mend(scenario: &Scenario, _: &Traits, edits: &mut Edits) {
+pub(super) fn drop_and_mend(scenario: &Scenario, _: &SubjectInfo, edits: &mut Edits) {
     let calls = scenario.calls();
     if calls > MOST_CALLS_TO_MEND {
         return;
@@ -117,12 +117,12 @@ pub(super) fn drop_and_mend(scenario: &Scenario, _: &Traits, edits: &mut Edits) 
 
 /// Looks among new, shorter cases for another face of the fault. They use no ability that the
 /// scenario does not, so that a failure of `refund` stays one.
-pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edits) {
+pub(super) fn start_afresh(scenario: &Scenario, info: &SubjectInfo, edits: &mut Edits) {
     // What is stored can be wrong after one call. Without a backend, two calls are as good as the least.
-    if scenario.calls() <= if traits.backend.is_some() { 1 } else { 2 } {
+    if scenario.calls() <= if info.backend.is_some() { 1 } else { 2 } {
         return;
     }
-    let mut narrowed = Traits { abilities: 0, ..traits.clone() };
+    let mut narrowed = SubjectInfo { abilities: 0, ..info.clone() };
     for step in &scenario.steps {
         let features = [
             (step.cost > 1, Ability::Cost),
@@ -135,7 +135,7 @@ pub(super) fn start_afresh(scenario: &Scenario, traits: &Traits, edits: &mut Edi
     let (generator, steps) =
         (Arc::new(Generator::new(narrowed, None)), (scenario.calls() - 1).min(LONGEST_FRESH_CASE));
     let most = if scenario.calls() > 4 { FRESH_CASES_PAST_FOUR_CALLS } else { FRESH_CASES };
-    for index in 0..most.min(traits.cases() / 2) {
+    for index in 0..most.min(info.cases() / 2) {
         let generator = Arc::clone(&generator);
         edits.add(move |scenario| {
             *scenario = generator.plain_case(index, steps as usize);

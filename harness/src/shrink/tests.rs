@@ -1,21 +1,17 @@
 use super::*;
 use crate::generate::Generator;
-use crate::traits::{Backend, Driver};
+use crate::info::{Backend, Driver};
 use crate::{Ability, Profile};
 
 /// The smallest scenario found, and how many were tried.
 fn shrink(
     failing: Scenario,
-    traits: &Traits,
+    info: &SubjectInfo,
     mut fails: impl FnMut(&Scenario) -> bool,
 ) -> (Arc<Scenario>, u32) {
     let (mut shrinker, mut tries) = (Shrinker::new(Arc::new(failing), None), 0);
-    while let Some(candidate) = shrinker.candidate(traits) {
-        assert_eq!(
-            shrinker.candidate(traits).as_ref(),
-            Some(&candidate),
-            "it changed before it was answered"
-        );
+    while let Some(candidate) = shrinker.candidate(info) {
+        assert_eq!(shrinker.candidate(info).as_ref(), Some(&candidate), "it changed before it was answered");
         tries += 1;
         if fails(&candidate) { shrinker.accept(Arc::new(candidate), None) } else { shrinker.reject() }
     }
@@ -27,7 +23,7 @@ fn a_threshold_is_found_exactly_and_in_few_tries() {
     let json = r#"{"format": 1, "steps": [{"op": "hit", "key": "a", "at": 987654321, "times": 60000}]}"#;
     let fails = |scenario: &Scenario| scenario.calls() >= 4_321 && scenario.start() >= 123_456;
     let (shrunk, tries) =
-        shrink(Scenario::from_json(json).unwrap(), &Traits::new("test", Driver::Blocking), fails);
+        shrink(Scenario::from_json(json).unwrap(), &SubjectInfo::new("test", Driver::Blocking), fails);
     assert_eq!((shrunk.calls(), shrunk.start()), (4_321, 123_456));
     assert!(tries < 1_200, "{tries} tries, of which 1,024 are fresh cases");
 }
@@ -36,16 +32,16 @@ fn a_threshold_is_found_exactly_and_in_few_tries() {
 fn no_edit_panics_or_goes_on_for_ever_whatever_is_accepted() {
     for seed in 0..120 {
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let mut traits = Traits::new("test", Driver::Futures);
-        Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| traits.offer(ability));
-        traits.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
-        traits.profile = Profile::new().backward(true).skew_ms(1_000).late_ms(9_000).flood_aware(rng.bool());
-        (traits.default_cases, traits.largest_case) = (Some(20), Some(20));
-        let failing = Generator::new(traits.clone(), None).case(seed, rng.u64(..256));
+        let mut info = SubjectInfo::new("test", Driver::Futures);
+        Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| info.offer(ability));
+        info.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
+        info.profile = Profile::new().backward(true).skew_ms(1_000).late_ms(9_000).flood_aware(rng.bool());
+        (info.default_cases, info.largest_case) = (Some(20), Some(20));
+        let failing = Generator::new(info.clone(), None).case(seed, rng.u64(..256));
         let (fewest, before) = (rng.u64(..=failing.calls()), Weight::of(&failing));
-        let (shrunk, _) = shrink(failing, &traits, |scenario| scenario.calls() >= fewest && rng.u8(..4) == 0);
+        let (shrunk, _) = shrink(failing, &info, |scenario| scenario.calls() >= fewest && rng.u8(..4) == 0);
         assert!(
-            Weight::of(&shrunk) <= before && shrunk.validate().is_ok() && shrunk.fits(&traits).is_ok(),
+            Weight::of(&shrunk) <= before && shrunk.validate().is_ok() && shrunk.fits(&info).is_ok(),
             "{shrunk}"
         );
     }

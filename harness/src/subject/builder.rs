@@ -6,12 +6,12 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
+use super::Subject;
 use super::session::{LocalSession, Opener};
-use super::{Call, Setup, Subject};
+use crate::info::{Driver, SubjectInfo};
 use crate::reply::Outcome;
-use crate::run::{SharedCall, Supply};
+use crate::run::{Call, Setup, SharedCall, Supply};
 use crate::scenario::Op;
-use crate::traits::{Driver, Traits};
 use crate::{Ability, Error, Profile, Reply};
 
 const OPS: usize = Op::Size as usize + 1;
@@ -44,18 +44,18 @@ pub struct Async<S> {
 #[must_use]
 pub struct SubjectBuilder<Closures> {
     closures: Closures,
-    traits: Traits,
+    info: SubjectInfo,
     supply: Supply,
     counts: bool,
 }
 
 impl<Closures> SubjectBuilder<Closures> {
-    fn start(traits: Traits, closures: Closures) -> Self {
-        Self { closures, traits, supply: Supply::Nothing, counts: false }
+    fn start(info: SubjectInfo, closures: Closures) -> Self {
+        Self { closures, info, supply: Supply::Nothing, counts: false }
     }
 
     fn offering(mut self, ability: Ability) -> Self {
-        self.traits.offer(ability);
+        self.info.offer(ability);
         self
     }
 
@@ -66,13 +66,13 @@ impl<Closures> SubjectBuilder<Closures> {
 
     #[cfg(any(feature = "dynamodb", feature = "redis"))]
     fn on(mut self, supply: Supply) -> Self {
-        self.traits.backend = supply.backend();
+        self.info.backend = supply.backend();
         Self { supply, ..self }
     }
 
     /// Declares how it differs from the contract on purpose.
     pub fn profile(mut self, profile: Profile) -> Self {
-        self.traits.profile = profile;
+        self.info.profile = profile;
         self
     }
 
@@ -88,13 +88,13 @@ impl<Closures> SubjectBuilder<Closures> {
 
     /// How many cases it gets when a campaign sets no budget.
     pub fn default_cases(mut self, cases: u64) -> Self {
-        self.traits.default_cases = Some(cases);
+        self.info.default_cases = Some(cases);
         self
     }
 
     /// Caps generated floods and runs at this many calls, for a slow store. That hides larger faults.
     pub fn largest_case(mut self, calls: u32) -> Self {
-        self.traits.largest_case = Some(calls);
+        self.info.largest_case = Some(calls);
         self
     }
 
@@ -105,15 +105,15 @@ impl<Closures> SubjectBuilder<Closures> {
     }
 
     fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {
-        let Self { closures, traits, supply, counts } = self;
-        let (name, opener) = (traits.name.clone(), opener(closures));
+        let Self { closures, info, supply, counts } = self;
+        let (name, opener) = (info.name.clone(), opener(closures));
         let connect = move |_: &_| {
             if !counts {
                 return Err(Error::new(
                     "the subject has neither `hit` nor `check`, so there is nothing to check",
                 ));
             }
-            LocalSession::start(traits.clone(), supply, opener.clone())
+            LocalSession::start(info.clone(), supply, opener.clone())
         };
         Subject { name, connect: Arc::new(connect), replay_arguments: None }
     }
@@ -122,7 +122,7 @@ impl<Closures> SubjectBuilder<Closures> {
 impl<S: 'static> SubjectBuilder<Blocking<S>> {
     pub(super) fn blocking(name: String, open: impl Fn(&Setup) -> S + Send + Sync + 'static) -> Self {
         let closures = Blocking { open: Box::new(open), calls: Default::default(), lend: None };
-        Self::start(Traits::new(name, Driver::Blocking), closures)
+        Self::start(SubjectInfo::new(name, Driver::Blocking), closures)
     }
 
     fn with<R: Into<Reply>>(
@@ -225,7 +225,7 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
             let open = Arc::clone(&open);
             async move { open(setup).await }.boxed_local()
         });
-        Self::start(Traits::new(name, Driver::Futures), Async { open, calls: Default::default() })
+        Self::start(SubjectInfo::new(name, Driver::Futures), Async { open, calls: Default::default() })
             .offering(Ability::Burst)
     }
 
@@ -295,7 +295,7 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
     /// The same on [`Setup::dynamodb_counters`], a plain map that spares the cost of the wire.
     #[cfg(feature = "dynamodb")]
     pub fn on_dynamodb_counters(mut self) -> Self {
-        self.traits.default_cases.get_or_insert(CASES_ON_COUNTERS);
+        self.info.default_cases.get_or_insert(CASES_ON_COUNTERS);
         self.on(Supply::Counters)
     }
 }
@@ -314,6 +314,6 @@ impl<S: 'static> From<SubjectBuilder<Async<S>>> for Subject {
 
 impl<Closures> fmt::Debug for SubjectBuilder<Closures> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SubjectBuilder").field("name", &self.traits.name).finish_non_exhaustive()
+        f.debug_struct("SubjectBuilder").field("name", &self.info.name).finish_non_exhaustive()
     }
 }

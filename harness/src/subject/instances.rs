@@ -7,9 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::oneshot;
 
-use super::{Async, Blocking, Call, Setup};
+use super::{Async, Blocking};
 use crate::reply::Outcome;
-use crate::run::{AsyncClients, BlockingClients, SharedCall, catch_panic};
+use crate::run::{AsyncClients, BlockingClients, Call, Setup, SharedCall, catch_panic};
 use crate::scenario::Step;
 
 const OFFERED: &str = "only a scenario that fits the subject is run";

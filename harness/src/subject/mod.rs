@@ -3,19 +3,14 @@
 mod builder;
 mod instances;
 mod session;
-mod setup;
 
 use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
 
 pub use builder::{Async, Blocking, SubjectBuilder};
-pub use setup::{Call, Setup};
 
-use crate::Error;
-use crate::run::{Patience, Session};
-
-type Connect = dyn Fn(&Patience) -> Result<Box<dyn Session>, Error> + Send + Sync;
+use crate::run::{Connect, Setup};
 
 /// A store or limiter that the harness can open afresh for each case.
 ///
@@ -30,7 +25,7 @@ type Connect = dyn Fn(&Patience) -> Result<Box<dyn Session>, Error> + Send + Syn
 #[derive(Clone)]
 pub struct Subject {
     name: String,
-    connect: Arc<Connect>,
+    pub(crate) connect: Arc<Connect>,
     replay_arguments: Option<Vec<String>>,
 }
 
@@ -59,7 +54,7 @@ impl Subject {
         Self {
             name: words.join(" "),
             replay_arguments: Some(std::iter::once("--".into()).chain(words).collect()),
-            connect: Arc::new(move |patience| crate::adapter::connect(&command, patience)),
+            connect: Arc::new(move |timeouts| crate::adapter::connect(&command, timeouts)),
         }
     }
 
@@ -73,10 +68,6 @@ impl Subject {
     /// Its name. An adapter's is its command until it has greeted.
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub(crate) fn connect(&self, patience: &Patience) -> Result<Box<dyn Session>, Error> {
-        (self.connect)(patience)
     }
 
     pub(crate) fn replay_arguments(&self) -> Option<&[String]> {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Setup;
 use super::instances::{OnThreads, OpenAsync, OpenBlocking};
 use crate::Error;
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::run::{self, Job, Session, Supplied, Supply, Trouble, catch_future, catch_panic};
-use crate::traits::Traits;
+use crate::run::{self, Job, RunError, Session, Setup, Supplied, Supply, catch_future, catch_panic};
 
 #[derive(Clone)]
 pub(super) enum Opener {
@@ -16,42 +15,42 @@ pub(super) enum Opener {
 }
 
 pub(super) struct LocalSession {
-    traits: Traits,
+    info: SubjectInfo,
     opener: Opener,
     supplied: Arc<Supplied>,
 }
 
 impl LocalSession {
     pub(super) fn start(
-        mut traits: Traits,
+        mut info: SubjectInfo,
         supply: Supply,
         opener: Opener,
     ) -> Result<Box<dyn Session>, Error> {
-        let supplied = Arc::new(Supplied::start(supply, &mut traits)?);
+        let supplied = Arc::new(Supplied::start(supply, &mut info)?);
         let opener = match opener {
-            Opener::Blocking(blocking) if traits.backend.is_some() => {
+            Opener::Blocking(blocking) if info.backend.is_some() => {
                 Opener::Async(Arc::new(OnThreads(blocking)))
             }
             other => other,
         };
-        Ok(Box::new(Self { traits, opener, supplied }))
+        Ok(Box::new(Self { info, opener, supplied }))
     }
 
-    fn run_blocking(opener: &dyn OpenBlocking, setups: &[Setup], job: &Job<'_>) -> Result<(), Trouble> {
+    fn run_blocking(opener: &dyn OpenBlocking, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
         let mut clients =
-            catch_panic(|| opener.open(setups)).map_err(|panic| Trouble::Open(Outcome::Crashed(panic)))?;
+            catch_panic(|| opener.open(setups)).map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
         run::directly(job, setups, &mut *clients);
         Self::close(clients, job);
         Ok(())
     }
 
-    fn run_async(&self, opener: &dyn OpenAsync, setups: &[Setup], job: &Job<'_>) -> Result<(), Trouble> {
-        let stage = self.supplied.stage(job, &self.traits);
+    fn run_async(&self, opener: &dyn OpenAsync, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
+        let stage = self.supplied.stage(job, &self.info);
         // A runtime for each case ends the tasks that the last one left behind.
         stage.runtime()?.block_on(async {
             let opening = catch_future(opener.open(setups));
-            let opened = stage.unscheduled(opening).await.ok_or(Trouble::Open(Outcome::Hung))?;
-            let clients = opened.map_err(|panic| Trouble::Open(Outcome::Crashed(panic)))?;
+            let opened = stage.unscheduled(opening).await.ok_or(RunError::Open(Outcome::Hung))?;
+            let clients = opened.map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
             stage.play(setups, &*clients).await;
             Self::close(clients, job);
             Ok(())
@@ -73,20 +72,20 @@ impl LocalSession {
 }
 
 impl Session for LocalSession {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SubjectInfo {
+        &self.info
     }
 
-    fn run(&mut self, job: &Job<'_>) -> Result<(), Trouble> {
+    fn run(&mut self, job: &Job<'_>) -> Result<(), RunError> {
         let setups = Setup::for_clients(job.scenario, &self.supplied, job.start_ms);
         match &self.opener {
             Opener::Blocking(opener) => {
-                job.watch.arm(job.patience.timeout);
+                job.watch.arm(job.timeouts.timeout);
                 Self::run_blocking(&**opener, &setups, job)
             }
             Opener::Async(opener) => {
                 // The runner times waiting calls itself. The watch is for one that blocks the thread.
-                job.watch.arm(job.patience.timeout.saturating_mul(3) / 2);
+                job.watch.arm(job.timeouts.timeout.saturating_mul(3) / 2);
                 self.run_async(&**opener, &setups, job)
             }
         }

@@ -8,9 +8,9 @@ use ratetwin_reference::{Anchor, Boundary, Charges};
 
 use super::oracle::{Ask, Call, Case, Kind, Said, Store, ways};
 use crate::history::{History, Record, Run};
+use crate::info::{Driver, SubjectInfo};
 use crate::reply::{Answer, Named, Outcome};
 use crate::scenario::{Caps, Keys, Op, Scenario, Step};
-use crate::traits::{Driver, Traits};
 use crate::{Ability, Profile};
 
 /// What a generated history may hold.
@@ -153,14 +153,14 @@ fn as_outcome(call: &Call) -> Outcome {
     })
 }
 
-pub(super) fn as_run(case: &Case) -> (Run, Traits) {
-    let (kind, mut traits) = (case.kind, Traits::new("test", Driver::Futures));
-    traits.profile = Profile::new()
+pub(super) fn as_run(case: &Case) -> (Run, SubjectInfo) {
+    let (kind, mut info) = (case.kind, SubjectInfo::new("test", Driver::Futures));
+    info.profile = Profile::new()
         .anchor(if kind.first_hit { Anchor::FirstHit } else { Anchor::Epoch })
         .boundary(if kind.old_boundary { Boundary::Old } else { Boundary::New })
         .charges(if kind.charges_all { Charges::All } else { Charges::Admitted })
         .capacity(1);
-    kind.policy.then(|| traits.offer(Ability::Policy));
+    kind.policy.then(|| info.offer(Ability::Policy));
 
     let first = &case.calls[0];
     let other = case.crowded_at.map(|start| Call {
@@ -180,5 +180,5 @@ pub(super) fn as_run(case: &Case) -> (Run, Traits) {
     };
     let scenario = Arc::new(Scenario::new(60_000, first.windows[0].1, steps));
     let history = History { records: (0..).zip(calls).map(as_record).collect(), ..History::default() };
-    (Run { keys: Keys::of(&scenario), scenario, history }, traits)
+    (Run { keys: Keys::of(&scenario), scenario, history }, info)
 }

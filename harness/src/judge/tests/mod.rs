@@ -19,15 +19,15 @@ const BOTH_WAYS: &[i64] = &[0, 0, 0, 1, -1, 30_000, -30_000, 60_000, -60_000, 12
 
 /// `None` when the judge is out of budget.
 fn is_explained(case: &Case) -> Option<bool> {
-    let (run, traits) = as_run(case);
-    let judgement = judge(&run, &traits, Rules::default().with(Rule::NoUnprovokedError));
+    let (run, info) = as_run(case);
+    let judgement = judge(&run, &info, Rules::default().with(Rule::NoUnprovokedError));
     (!judgement.out_of_budget).then_some(judgement.violations.is_empty())
 }
 
 /// The judge turns to this search only on histories that are too large for brute force.
 fn is_explained_limit_by_limit(case: &Case) -> Option<bool> {
-    let ((run, traits), mut operations) = (as_run(case), Vec::new());
-    let (evidence, mut spent) = (Evidence::new(&run, &traits), 0);
+    let ((run, info), mut operations) = (as_run(case), Vec::new());
+    let (evidence, mut spent) = (Evidence::new(&run, &info), 0);
     for (index, record) in evidence.records.iter().enumerate().filter(|(_, record)| record.key == 0) {
         evidence.operations(index, Reading::default(), spent, &mut operations);
         spent += if run.step(record).op.is_attempt() { run.step(record).cost } else { 0 };
@@ -112,9 +112,9 @@ fn a_search_that_runs_out_says_so_and_blames_nobody() {
     let lost = (0..12).map(|nth| call(nth, 2 << nth, Said::Unknown));
     let calls = lost.chain([call(12, 1, Said::Count(2))]).collect();
     let case = Case { kind: Kind { charges_all: true, ..Kind::default() }, calls, crowded_at: None };
-    let (run, traits) = as_run(&case);
+    let (run, info) = as_run(&case);
 
-    let starved = answers::check(&Evidence::new(&run, &traits), Rules::default(), 0);
+    let starved = answers::check(&Evidence::new(&run, &info), Rules::default(), 0);
     assert!(starved.out_of_budget && starved.violations.is_empty(), "{starved:?}");
     assert_eq!(is_explained(&case), Some(false), "no even costs and a 1 add up to 2");
 }

@@ -119,7 +119,7 @@ impl FailureView {
 
 fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
     let run = &failure.run;
-    let evidence = Evidence::new(run, &failure.traits);
+    let evidence = Evidence::new(run, &failure.info);
     let joins = fold::joins(evidence.records);
     let one_policy = settings::only_policy(&run.scenario).is_some();
     let has_clients = run.scenario.clients() > 1;

@@ -41,7 +41,7 @@ fn on_the_grid(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
     let place = |&index: &usize| {
         let record = &evidence.records[index];
         // A limiter's `size` and `reset` have no policy, and so no window.
-        if evidence.traits.attempt() == Op::Check && evidence.run.step(record).op != Op::Check {
+        if evidence.info.attempt() == Op::Check && evidence.run.step(record).op != Op::Check {
             return Place::default();
         }
         let end = |slot: Slot, now: u64| slot.counting.fresh(now).end;

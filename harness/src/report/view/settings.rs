@@ -6,9 +6,9 @@ use crate::text::{counted, grouped, span};
 use crate::{Anchor, Boundary, Charges};
 
 pub(super) fn describe(failure: &Failure) -> String {
-    let (scenario, profile) = (&*failure.run.scenario, &failure.traits.profile);
+    let (scenario, profile) = (&*failure.run.scenario, &failure.info.profile);
     let mut parts = Vec::new();
-    if failure.traits.attempt() == Op::Check {
+    if failure.info.attempt() == Op::Check {
         parts.extend(only_policy(scenario).map(|caps| format!("policy {}", policy(caps))));
     } else {
         parts.push(format!("window {}, limit {}", span(scenario.window_ms), scenario.limit));

@@ -16,7 +16,7 @@ impl Scheduler<'_> {
     pub(super) fn give_up_time(&self, lateness_ms: u64) -> Instant {
         // An adapter times its own replies, and knows how to end a process that is stuck.
         let timeout =
-            self.job.patience.timeout.saturating_mul(if self.stage.adapter.is_some() { 1_000 } else { 1 });
+            self.job.timeouts.timeout.saturating_mul(if self.stage.adapter.is_some() { 1_000 } else { 1 });
         let virtual_timeout = VIRTUAL_TIMEOUT + Duration::from_millis(lateness_ms);
         Instant::now() + if self.stage.virtual_timers { virtual_timeout } else { timeout }
     }

@@ -141,7 +141,7 @@ impl<'a> Scheduler<'a> {
 
     async fn begin_group(&mut self, at: u64) -> bool {
         let made = self.job.watch.journal().history.records.len();
-        self.over = self.over || self.job.patience.is_stopped() || self.pace.gives_up(self.job, made);
+        self.over = self.over || self.job.timeouts.is_stopped() || self.pace.gives_up(self.job, made);
         if !self.over {
             self.advance_to(at).await;
             self.collect_arrivals(None);
@@ -172,7 +172,7 @@ impl<'a> Scheduler<'a> {
             if calls > calls_seen {
                 (calls_seen, give_up) = (calls, self.give_up_time(lateness));
             }
-            if !self.lanes.is_empty() && (Instant::now() >= give_up || self.job.patience.is_stopped()) {
+            if !self.lanes.is_empty() && (Instant::now() >= give_up || self.job.timeouts.is_stopped()) {
                 self.over |= !self.stage.virtual_timers;
                 while !self.lanes.is_empty() {
                     self.end_call(0, vec![Outcome::Hung]);

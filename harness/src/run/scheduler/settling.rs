@@ -74,10 +74,10 @@ impl Scheduler<'_> {
     /// Over a socket, waits for a call that has no request at the gate. False if none stirs.
     async fn await_straggler(&mut self) -> bool {
         let began = Instant::now();
-        let Some(pulse) = self.stage.adapter else {
-            let patience =
+        let Some(activity) = self.stage.adapter else {
+            let timeouts =
                 if self.lanes_have_own_clients() { STRAGGLERS_WITH_OWN_CLIENT } else { STRAGGLERS };
-            return self.wait_until(began + patience).await;
+            return self.wait_until(began + timeouts).await;
         };
         let (requests, mut looks_at_rest) = (self.senders.len(), 0);
         let stirred = loop {
@@ -90,12 +90,12 @@ impl Scheduler<'_> {
             if looks_at_rest == LOOKS_AT_REST || began.elapsed() > STRAGGLERS_WITH_OWN_CLIENT {
                 break false;
             }
-            match pulse.is_working() {
+            match activity.is_working() {
                 Some(is_working) => looks_at_rest = if is_working { 0 } else { looks_at_rest + 1 },
                 None => break self.wait_until(began + STRAGGLERS).await,
             }
         };
-        pulse.note_wait(began.elapsed(), began.elapsed() > STRAGGLERS_WITH_OWN_CLIENT);
+        activity.note_wait(began.elapsed(), began.elapsed() > STRAGGLERS_WITH_OWN_CLIENT);
         stirred
     }
 

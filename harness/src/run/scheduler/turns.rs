@@ -81,7 +81,7 @@ impl Scheduler<'_> {
             Some(_) => {}
         }
         self.connection_cut |=
-            !self.stage.virtual_timers && fault.as_ref().is_some_and(crate::judge::cuts_connection);
+            !self.stage.virtual_timers && fault.as_ref().is_some_and(crate::scenario::cuts_connection);
         self.stimulated = owner;
         if let Some(index) = self.lanes.iter().position(|lane| lane.records.start == owner) {
             self.lanes[index].progress.admitted += 1;

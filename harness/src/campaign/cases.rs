@@ -10,10 +10,10 @@ use std::time::Instant;
 use super::source::Source;
 use super::world::World;
 use crate::history::Run;
+use crate::info::{Driver, SubjectInfo};
 use crate::judge::{Violation, judge};
 use crate::rule::Rules;
-use crate::run::{Crew, Executor, Halt};
-use crate::traits::{Driver, Traits};
+use crate::run::{Executor, Halt, WorkerPool};
 use crate::{Reached, lock};
 
 /// Enough of the quickest cases that threads seldom meet at the lock.
@@ -42,7 +42,7 @@ impl Tally {
     }
 }
 
-pub(super) struct Finding {
+pub(super) struct Counterexample {
     pub(super) run: Run,
     pub(super) violation: Violation,
 }
@@ -50,23 +50,23 @@ pub(super) struct Finding {
 /// Why a search ended before its source did.
 pub(super) enum Ending {
     /// In this unit.
-    Found(u64, Box<Finding>),
+    Found(u64, Box<Counterexample>),
     Unusable(String),
     /// Time ran out, or it was told to stop.
     CutShort,
 }
 
-pub(super) struct Search {
+pub(super) struct CaseRunner {
     pub(super) source: Arc<Source>,
     pub(super) first_unit: u64,
-    pub(super) traits: Traits,
+    pub(super) info: SubjectInfo,
     pub(super) muted: Rules,
     pub(super) deadline: Option<Instant>,
     pub(super) jobs: usize,
 }
 
 #[derive(Default)]
-struct Board {
+struct Batches {
     next_batch: u64,
     /// What each worker has in hand, for its replacement to start again.
     in_hand: Vec<Option<u64>>,
@@ -78,7 +78,7 @@ struct Board {
     ending: Option<Ending>,
 }
 
-impl Board {
+impl Batches {
     fn finish(&mut self, worker: usize, batch: u64, result: (Tally, Option<Ending>)) {
         self.in_hand[worker] = None;
         self.is_ending |= result.1.is_some();
@@ -94,27 +94,31 @@ impl Board {
     }
 }
 
-impl Search {
+impl CaseRunner {
     /// `tick` is told the tally so far and how many units that covers.
-    pub(super) fn run(self, crew: &Arc<Crew>, tick: &mut dyn FnMut(&Tally, u64)) -> (Tally, Option<Ending>) {
-        let is_quick = self.traits.backend.is_none() && self.traits.driver != Driver::Adapter;
+    pub(super) fn run(
+        self,
+        pool: &Arc<WorkerPool>,
+        tick: &mut dyn FnMut(&Tally, u64),
+    ) -> (Tally, Option<Ending>) {
+        let is_quick = self.info.backend.is_none() && self.info.driver != Driver::Adapter;
         let size = if is_quick && matches!(*self.source, Source::Generated { .. }) { QUICK_BATCH } else { 1 };
         let (first_unit, units) = (self.first_unit, self.source.units().saturating_sub(self.first_unit));
         let jobs = self.jobs.min(usize::try_from(units.div_ceil(size)).unwrap_or(usize::MAX));
-        let board = Arc::new(Mutex::new(Board { in_hand: vec![None; jobs], ..Board::default() }));
+        let batches = Arc::new(Mutex::new(Batches { in_hand: vec![None; jobs], ..Batches::default() }));
 
-        let shared = Arc::clone(&board);
+        let shared = Arc::clone(&batches);
         let work = move |worker: usize, executor: &mut Executor| loop {
             let batch = {
-                let board = &mut *lock(&shared);
-                if board.in_hand[worker].is_none()
-                    && !board.is_ending
-                    && board.next_batch < units.div_ceil(size)
+                let batches = &mut *lock(&shared);
+                if batches.in_hand[worker].is_none()
+                    && !batches.is_ending
+                    && batches.next_batch < units.div_ceil(size)
                 {
-                    board.in_hand[worker] = Some(board.next_batch);
-                    board.next_batch += 1;
+                    batches.in_hand[worker] = Some(batches.next_batch);
+                    batches.next_batch += 1;
                 }
-                let Some(batch) = board.in_hand[worker] else { return };
+                let Some(batch) = batches.in_hand[worker] else { return };
                 batch
             };
             let start = batch * size;
@@ -125,15 +129,15 @@ impl Search {
             }
             lock(&shared).finish(worker, batch, result);
         };
-        let supervised = crew.supervise(jobs, work, &mut || {
+        let supervised = pool.supervise(jobs, work, &mut || {
             let (tally, done) = {
-                let board = lock(&board);
-                (board.tally.clone(), board.added_up * size)
+                let batches = lock(&batches);
+                (batches.tally.clone(), batches.added_up * size)
             };
             tick(&tally, first_unit + done);
         });
-        let board = &mut *lock(&board);
-        (std::mem::take(&mut board.tally), supervised.err().map(Ending::Unusable).or(board.ending.take()))
+        let batches = &mut *lock(&batches);
+        (std::mem::take(&mut batches.tally), supervised.err().map(Ending::Unusable).or(batches.ending.take()))
     }
 
     fn run_batch(&self, executor: &mut Executor, units: std::ops::Range<u64>) -> (Tally, Option<Ending>) {
@@ -150,19 +154,19 @@ impl Search {
                         return None;
                     }
                 };
-                let judgement = judge(&run, &self.traits, self.muted);
+                let judgement = judge(&run, &self.info, self.muted);
                 let is_repeat = matches!(&*self.source, Source::World(_, shard) if World::is_repeat(shard.case(unit), runs));
                 runs += 1;
                 if !is_repeat {
                     tally.cases += 1;
                     tally.calls += run.history.records.len() as u64;
-                    tally.reached.observe(&run, &self.traits);
+                    tally.reached.observe(&run, &self.info);
                     tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
                     tally.undecided += u64::from(judgement.out_of_budget);
                     tally.cut_short += u64::from(run.history.cut_short);
                 }
                 if let Some(violation) = judgement.violations.into_iter().next() {
-                    ending = Some(Ending::Found(unit, Box::new(Finding { run, violation })));
+                    ending = Some(Ending::Found(unit, Box::new(Counterexample { run, violation })));
                     return None;
                 }
                 let turns = std::mem::take(&mut run.history.turns);

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::greeting::read_greeting;
-use super::wire::{read_burst, read_reply};
+use crate::adapter::greeting::read_greeting;
+use crate::adapter::wire::{read_burst, read_reply};
 use crate::generate::Generator;
 use crate::scenario::Op;
 use crate::{Call, Checker, Reply, Subject};
@@ -24,16 +24,16 @@ fn assert_printable(text: &str) {
 /// valid scenarios that stay within that.
 pub fn greeting(bytes: &[u8]) {
     let (line, rest) = first_line(bytes);
-    let traits = match read_greeting(line, "adapter") {
-        Ok(traits) => traits,
+    let info = match read_greeting(line, "adapter") {
+        Ok(info) => info,
         Err(message) => return assert_printable(&message),
     };
     // A campaign refuses such a profile before it generates anything.
-    if traits.attempt() == Op::Hit && traits.profile.nearest_window(1).is_none() {
+    if info.attempt() == Op::Hit && info.profile.nearest_window(1).is_none() {
         return;
     }
-    let scenario = Generator::new(traits.clone(), None).decode(rest);
-    if let Err(cause) = scenario.validate().and_then(|()| Ok(scenario.fits(&traits)?)) {
+    let scenario = Generator::new(info.clone(), None).decode(rest);
+    if let Err(cause) = scenario.validate().and_then(|()| Ok(scenario.fits(&info)?)) {
         panic!("{cause}\n{scenario}");
     }
 }

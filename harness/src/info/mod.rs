@@ -1,61 +1,9 @@
 //! All that the generator and the judge know of a subject.
 
+mod fit;
+
 use crate::scenario::Op;
-use crate::{Profile, Rule};
-
-/// Something optional that a subject can do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Ability {
-    /// It reports how many entries it holds.
-    Size,
-    /// It reads a count without changing it.
-    Peek,
-    /// It takes one hit back.
-    Refund,
-    /// It drops one key.
-    Forget,
-    /// It drops every key.
-    Reset,
-    /// A hit can count as several.
-    Cost,
-    /// Its calls can overlap.
-    Burst,
-    /// Several instances share their counts.
-    Clients,
-    /// It decides over several windows, in place of counting in one.
-    Policy,
-}
-
-impl Ability {
-    /// Every ability.
-    pub const ALL: &[Self] = &[
-        Self::Size,
-        Self::Peek,
-        Self::Refund,
-        Self::Forget,
-        Self::Reset,
-        Self::Cost,
-        Self::Burst,
-        Self::Clients,
-        Self::Policy,
-    ];
-
-    /// The name that the adapter protocol and reports use.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Size => "size",
-            Self::Peek => "peek",
-            Self::Refund => "refund",
-            Self::Forget => "forget",
-            Self::Reset => "reset",
-            Self::Cost => "cost",
-            Self::Burst => "burst",
-            Self::Clients => "clients",
-            Self::Policy => "policy",
-        }
-    }
-}
+use crate::{Ability, Profile, Rule};
 
 /// A backend that the harness supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,8 +23,9 @@ pub(crate) enum Driver {
     Adapter,
 }
 
+/// What a subject declares, and how it is reached.
 #[derive(Clone, Debug)]
-pub(crate) struct Traits {
+pub(crate) struct SubjectInfo {
     pub(crate) name: String,
     pub(crate) profile: Profile,
     pub(crate) driver: Driver,
@@ -86,7 +35,7 @@ pub(crate) struct Traits {
     pub(crate) abilities: u32,
 }
 
-impl Traits {
+impl SubjectInfo {
     pub(crate) fn new(name: impl Into<String>, driver: Driver) -> Self {
         let (name, profile) = (name.into(), Profile::new());
         Self { name, profile, driver, backend: None, default_cases: None, largest_case: None, abilities: 0 }

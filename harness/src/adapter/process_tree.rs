@@ -5,14 +5,14 @@ use std::io;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
-pub(super) struct Family {
+pub(super) struct ProcessTree {
     pub(super) child: Child,
     guard: Option<Child>,
     /// Descendants, which may have left the process group.
     known: Vec<(u32, stray::Handle)>,
 }
 
-impl Family {
+impl ProcessTree {
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
         let child = group::spawn_apart(command)?;
         Ok(Self { guard: group::guard(&child), child, known: Vec::new() })
@@ -24,7 +24,7 @@ impl Family {
     }
 
     /// Notes the descendants, who can no longer be found once their parent has gone.
-    pub(super) fn take_census(&mut self) {
+    pub(super) fn note_descendants(&mut self) {
         if self.status().is_some() {
             return;
         }
@@ -36,14 +36,14 @@ impl Family {
     }
 
     pub(super) fn kill(&mut self) {
-        self.take_census();
+        self.note_descendants();
         group::kill(&self.child);
         let _ = self.child.kill();
         self.known.drain(..).for_each(|(_, handle)| stray::kill(&handle));
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.kill();
         let _ = self.child.wait();

@@ -62,9 +62,9 @@ fn long() -> impl Iterator<Item = String> {
 }
 
 impl Draft<'_> {
-    pub(super) fn tour(&mut self, dice: &mut Dice<'_>, calls: u32) {
+    pub(super) fn key_sweep(&mut self, dice: &mut Dice<'_>, calls: u32) {
         self.set_limit(1);
-        let profile = &self.traits.profile;
+        let profile = &self.info.profile;
         let room = profile.capacity.unwrap_or(u64::MAX).min((calls / 2).into()).max(2) as usize;
         let first = dice.up_to(KEYS.len() as u64 - 1) as usize;
         let mut keys: Vec<Arc<str>> = Vec::new();
@@ -75,14 +75,14 @@ impl Draft<'_> {
         let rest = room - keys.len();
         keys.extend(KEYS[first..].iter().chain(&KEYS[..first]).take(rest).cloned());
 
-        self.visit(self.traits.attempt(), &keys, 0, 1);
-        self.visit(self.traits.attempt(), &keys, 0, 1);
+        self.visit(self.info.attempt(), &keys, 0, 1);
+        self.visit(self.info.attempt(), &keys, 0, 1);
         // Each other call spells its keys by itself, perhaps as a prefix or a pattern that others match.
         let mut others: Vec<Op> = [Op::Forget, Op::Reset, Op::Peek, Op::Refund]
             .into_iter()
             .filter(|&op| self.may_use(op))
             .collect();
-        if self.traits.backend.is_some() && keys.len() > 200 {
+        if self.info.backend.is_some() && keys.len() > 200 {
             others.retain(|&op| op == Op::Forget || op == Op::Reset);
         }
         for op in others {
@@ -93,7 +93,7 @@ impl Draft<'_> {
                     _ => self.visit(op, &keys, 0, 1),
                 }
                 if op != Op::Peek {
-                    self.visit(self.traits.attempt(), &keys, 0, 1);
+                    self.visit(self.info.attempt(), &keys, 0, 1);
                 }
             }
         }
@@ -107,6 +107,6 @@ impl Draft<'_> {
 }
 
 #[test]
-fn a_whole_tour_has_room_for_every_key() {
+fn a_whole_sweep_has_room_for_every_key() {
     assert!(KEYS.len() + 8 <= WHOLE as usize / 2, "{} keys", KEYS.len());
 }

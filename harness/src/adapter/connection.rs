@@ -1,4 +1,4 @@
-//! The talk with the adapter during one case. It ends at the first crash, hang or breach of the protocol.
+//! Requests and replies during one case. It ends at the first crash, hang or breach of the protocol.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -7,25 +7,26 @@ use futures_util::future::LocalBoxFuture;
 
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
-use super::{Pulse, wire, with_log};
+use super::{Activity, wire};
 use crate::Call;
 use crate::reply::Outcome;
-use crate::run::{AsyncClients, DEFAULT_TIMEOUT, Patience, Trouble};
+use crate::run::{AsyncClients, DEFAULT_TIMEOUT, RunError, Timeouts};
 use crate::scenario::Op;
+use crate::text::with_log;
 
 /// A burst gets one time-out, and one more for each so many hits, which may have to take turns.
 const HITS_A_TIMEOUT: u32 = 16;
 
-pub(super) struct Talk<'a> {
+pub(super) struct Connection<'a> {
     process: RefCell<Option<Process>>,
-    patience: &'a Patience,
-    pulse: &'a Pulse,
+    timeouts: &'a Timeouts,
+    activity: &'a Activity,
     breach: RefCell<Option<String>>,
-    last_words: RefCell<String>,
+    last_log: RefCell<String>,
 }
 
-/// What is left of a talk.
-pub(super) struct Parting {
+/// What is left of a connection.
+pub(super) struct Closed {
     /// `None` if it had to be ended.
     pub(super) process: Option<Process>,
     pub(super) breach: Option<String>,
@@ -33,15 +34,15 @@ pub(super) struct Parting {
 }
 
 /// Starting an interpreter and loading libraries is no call, so a short time-out does not cut it short.
-pub(super) fn start_up_timeout(patience: &Patience) -> Duration {
-    patience.timeout.max(DEFAULT_TIMEOUT)
+pub(super) fn start_up_timeout(timeouts: &Timeouts) -> Duration {
+    timeouts.timeout.max(DEFAULT_TIMEOUT)
 }
 
-impl<'a> Talk<'a> {
-    pub(super) fn new(mut process: Process, patience: &'a Patience, pulse: &'a Pulse) -> Self {
+impl<'a> Connection<'a> {
+    pub(super) fn new(mut process: Process, timeouts: &'a Timeouts, activity: &'a Activity) -> Self {
         process.log.begin_case();
-        let (breach, last_words) = Default::default();
-        Self { process: RefCell::new(Some(process)), patience, pulse, breach, last_words }
+        let (breach, last_log) = Default::default();
+        Self { process: RefCell::new(Some(process)), timeouts, activity, breach, last_log }
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -67,9 +68,9 @@ impl<'a> Talk<'a> {
 
     /// Says how the process ended.
     fn end(&self, process: Process, silence: Option<Silence>, breach: Option<String>) -> String {
-        let (end, log) = process.bury(silence);
+        let (end, log) = process.terminate(silence);
         self.breach.replace(breach.map(|breach| with_log(breach, &log)));
-        self.last_words.replace(log);
+        self.last_log.replace(log);
         end
     }
 
@@ -80,9 +81,9 @@ impl<'a> Talk<'a> {
         read: impl FnOnce(&[u8]) -> Result<T, String>,
     ) -> Result<T, Outcome> {
         let mut process = self.process.take().ok_or(Outcome::Cancelled)?;
-        let held_before = self.pulse.held_up();
-        let timeout = || timeout + (self.pulse.held_up() - held_before);
-        let (silence, breach) = match process.line(timeout, self.patience).await.map(|line| read(&line)) {
+        let held_before = self.activity.held_up();
+        let timeout = || timeout + (self.activity.held_up() - held_before);
+        let (silence, breach) = match process.line(timeout, self.timeouts).await.map(|line| read(&line)) {
             Ok(Ok(reply)) => {
                 self.process.replace(Some(process));
                 return Ok(reply);
@@ -97,41 +98,41 @@ impl<'a> Talk<'a> {
         })
     }
 
-    pub(super) async fn opened(&self) -> Result<(), Trouble> {
+    pub(super) async fn opened(&self) -> Result<(), RunError> {
         let timeout =
-            if self.is_first_case() { start_up_timeout(self.patience) } else { self.patience.timeout };
+            if self.is_first_case() { start_up_timeout(self.timeouts) } else { self.timeouts.timeout };
         match self.reply(timeout, |line| wire::read_reply(None, line)).await {
             Ok(Outcome::Answered(_)) => {
                 self.process.borrow_mut().iter_mut().for_each(Process::note_opened);
                 Ok(())
             }
-            Ok(outcome) | Err(outcome) => Err(Trouble::Open(outcome)),
+            Ok(outcome) | Err(outcome) => Err(RunError::Open(outcome)),
         }
     }
 
     pub(super) async fn outcome(&self, op: Op) -> Outcome {
-        let reply = self.reply(self.patience.timeout, |line| wire::read_reply(Some(op), line));
+        let reply = self.reply(self.timeouts.timeout, |line| wire::read_reply(Some(op), line));
         reply.await.unwrap_or_else(|outcome| outcome)
     }
 
     pub(super) async fn burst_outcomes(&self, hits: usize) -> Vec<Outcome> {
-        let timeout = self.patience.timeout.saturating_mul(1 + hits as u32 / HITS_A_TIMEOUT);
+        let timeout = self.timeouts.timeout.saturating_mul(1 + hits as u32 / HITS_A_TIMEOUT);
         let replies = self.reply(timeout, |line| wire::read_burst(hits, line));
         replies.await.unwrap_or_else(|outcome| vec![outcome; hits])
     }
 
-    pub(super) fn finish(self) -> Parting {
+    pub(super) fn finish(self) -> Closed {
         if let Some(mut process) = self.process.take() {
             match process.unasked_line() {
                 Some(line) => drop(self.end(process, None, Some(wire::surplus(&line)))),
-                None => return Parting { log: process.log.text(), process: Some(process), breach: None },
+                None => return Closed { log: process.log.text(), process: Some(process), breach: None },
             }
         }
-        Parting { process: None, breach: self.breach.into_inner(), log: self.last_words.into_inner() }
+        Closed { process: None, breach: self.breach.into_inner(), log: self.last_log.into_inner() }
     }
 }
 
-impl AsyncClients for Talk<'_> {
+impl AsyncClients for Connection<'_> {
     fn call<'a>(&'a self, call: Call<'a>) -> LocalBoxFuture<'a, Outcome> {
         let mut line = Vec::new();
         wire::write_call(&mut line, call);

@@ -4,23 +4,23 @@ use std::cell::{Cell, OnceCell};
 use std::fs;
 use std::time::Duration;
 
-use super::family::{processes, threads};
+use super::process_tree::{processes, threads};
 
 /// An adapter that has not come to rest so many times running has a thread that never does.
 const MOST_RESTLESS_WAITS: u32 = 10;
 
 #[derive(Default)]
-pub(crate) struct Pulse {
+pub(crate) struct Activity {
     process: u32,
     /// It and its descendants, looked up once a case.
-    family: OnceCell<Vec<u32>>,
+    tree: OnceCell<Vec<u32>>,
     restless_waits: Cell<u32>,
     held_up: Cell<Duration>,
 }
 
-impl Pulse {
+impl Activity {
     pub(super) fn follow(&mut self, process: u32) {
-        (self.process, self.family) = (process, OnceCell::new());
+        (self.process, self.tree) = (process, OnceCell::new());
     }
 
     /// Whether any of its threads is running or waits for a core. `None` where there is no telling.
@@ -28,8 +28,8 @@ impl Pulse {
         if self.restless_waits.get() >= MOST_RESTLESS_WAITS {
             return None;
         }
-        let family = self.family.get_or_init(|| processes(self.process));
-        let mut states = (family.iter().flat_map(|&process| threads(process)))
+        let tree = self.tree.get_or_init(|| processes(self.process));
+        let mut states = (tree.iter().flat_map(|&process| threads(process)))
             .filter_map(|thread| fs::read(thread.join("stat")).ok())
             // The state follows the thread's name, which is in brackets and may hold any.
             .filter_map(|stat| stat.get(stat.iter().rposition(|&byte| byte == b')')? + 2).copied())

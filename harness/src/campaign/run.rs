@@ -4,25 +4,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::cases::{CaseRunner, Counterexample, Ending, Tally};
 use super::investigate::{Conclusion, Investigation};
-use super::search::{Ending, Finding, Search, Tally};
 use super::source::Source;
 use super::world::World;
 use super::{Campaign, Progress, Saved, costs, hints};
 use crate::generate::Generator;
+use crate::info::SubjectInfo;
 use crate::report::{Failure, Mode, Skip, SubjectReport};
 use crate::rule::Rules;
-use crate::run::{Crew, DEFAULT_TIMEOUT};
+use crate::run::{DEFAULT_TIMEOUT, WorkerPool};
 use crate::scenario::Scenario;
 use crate::text::counted;
-use crate::traits::Traits;
 use crate::{Ability, Rule, Subject};
 
-pub(super) struct Conduct<'a> {
+pub(super) struct CampaignRun<'a> {
     campaign: &'a Campaign,
     subject: Subject,
-    traits: Traits,
-    crew: Arc<Crew>,
+    info: SubjectInfo,
+    pool: Arc<WorkerPool>,
     began: Instant,
     tally: Tally,
     /// The ignored rules, and those already reported.
@@ -30,44 +30,42 @@ pub(super) struct Conduct<'a> {
     report: SubjectReport,
 }
 
-pub(super) fn conduct<'a>(
+pub(super) fn on_subject<'a>(
     campaign: &'a Campaign,
     subject: Subject,
-    work: impl FnOnce(&mut Conduct<'a>),
+    work: impl FnOnce(&mut CampaignRun<'a>),
 ) -> SubjectReport {
     let (began, mut report) = (Instant::now(), SubjectReport::empty(subject.name(), campaign.seed));
-    let session = match subject.connect(&campaign.patience) {
-        Ok(session) => session,
+    let (pool, info) = match WorkerPool::start(&subject.connect, campaign.timeouts.clone()) {
+        Ok(started) => started,
         Err(error) => {
             report.problems.push(error.to_string());
             return report;
         }
     };
-    let traits = session.traits().clone();
-    report.name.clone_from(&traits.name);
-    let crew = Crew::new(subject.clone(), campaign.patience.clone(), session);
-    let mut conduct = Conduct {
+    report.name.clone_from(&info.name);
+    let mut run = CampaignRun {
         campaign,
         subject,
-        traits,
-        crew,
+        info,
+        pool,
         began,
         tally: Tally::default(),
         muted: campaign.ignored,
         report,
     };
-    if conduct.traits.can(Ability::Policy) || conduct.traits.profile.nearest_window(1).is_some() {
-        work(&mut conduct);
+    if run.info.can(Ability::Policy) || run.info.profile.nearest_window(1).is_some() {
+        work(&mut run);
     } else {
-        conduct.report.problems.push(
+        run.report.problems.push(
             "its profile allows no window length: see `window_min_ms`, `window_max_ms` and `window_step_ms`"
                 .into(),
         );
     }
-    conduct.finish()
+    run.finish()
 }
 
-impl Conduct<'_> {
+impl CampaignRun<'_> {
     pub(super) fn check(&mut self) {
         let campaign = self.campaign;
         match campaign.replay_from.as_deref().filter(|folder| folder.exists()).map(Saved::load) {
@@ -78,9 +76,9 @@ impl Conduct<'_> {
         let (seed, shard) = (campaign.seed, campaign.shard);
         let source = if campaign.exhaustive {
             self.report.mode = Mode::Exhaustive;
-            Source::World(World::new(&self.traits), shard)
+            Source::World(World::new(&self.info), shard)
         } else {
-            let default_cases = self.traits.cases().div_ceil(if campaign.focus.is_some() { 4 } else { 1 });
+            let default_cases = self.info.cases().div_ceil(if campaign.focus.is_some() { 4 } else { 1 });
             let cases =
                 campaign.cases.unwrap_or(if campaign.time.is_some() { u64::MAX } else { default_cases });
             Source::Generated { generator: self.generator(), seed, shard, cases }
@@ -89,16 +87,16 @@ impl Conduct<'_> {
     }
 
     fn generator(&mut self) -> Generator {
-        let mut traits = self.traits.clone();
-        if traits.can(Ability::Cost)
-            && let Some(most) = costs::affordable(&self.crew, &traits)
+        let mut info = self.info.clone();
+        if info.can(Ability::Cost)
+            && let Some(most) = costs::affordable(&self.pool, &info)
         {
-            traits.profile.cost_max = most;
+            info.profile.cost_max = most;
             self.report
                 .skipped
                 .push(Skip::new(format!("costs over {most}"), "a hit's time grows with its cost"));
         }
-        Generator::new(traits, self.campaign.focus)
+        Generator::new(info, self.campaign.focus)
     }
 
     pub(super) fn replay(&mut self, saved: &[Saved]) {
@@ -110,8 +108,8 @@ impl Conduct<'_> {
     fn run_saved(&mut self, saved: &[Saved]) -> bool {
         let (mut scenarios, mut fitting) = (Vec::new(), Vec::new());
         for saved in saved {
-            let scenario = saved.for_subject(&self.traits);
-            match scenario.fits(&self.traits) {
+            let scenario = saved.for_subject(&self.info);
+            match scenario.fits(&self.info) {
                 Ok(()) => {
                     scenarios.push(scenario);
                     fitting.push(saved);
@@ -138,14 +136,14 @@ impl Conduct<'_> {
         let is_listed = matches!(*source, Source::Listed(_));
         let deadline = campaign.time.filter(|_| !is_listed).and_then(|time| Instant::now().checked_add(time));
         while first_unit < source.units() {
-            let (traits, muted, jobs) = (self.traits.clone(), self.muted, campaign.jobs);
-            let search = Search { source: Arc::clone(&source), first_unit, traits, muted, deadline, jobs };
-            let (tally, ending) = search.run(&self.crew, &mut |tally, units| {
+            let (info, muted, jobs) = (self.info.clone(), self.muted, campaign.jobs);
+            let search = CaseRunner { source: Arc::clone(&source), first_unit, info, muted, deadline, jobs };
+            let (tally, ending) = search.run(&self.pool, &mut |tally, units| {
                 let elapsed = self.began.elapsed();
                 let by_time = campaign.time.map_or(0.0, |time| elapsed.div_duration_f64(time));
                 let spent = (units as f64 / source.units() as f64).max(by_time).min(1.0);
                 let (cases, calls) = (self.tally.cases + tally.cases, self.tally.calls + tally.calls);
-                self.tell(Progress::Searching { subject: &self.traits.name, cases, calls, elapsed, spent });
+                self.tell(Progress::Searching { subject: &self.info.name, cases, calls, elapsed, spent });
             });
             self.tally.add(&tally);
             match ending {
@@ -155,12 +153,12 @@ impl Conduct<'_> {
                     self.report.problems.push("the exhaustive search was cut short".into())
                 }
                 Some(Ending::CutShort) => {}
-                Some(Ending::Found(unit, finding)) => {
-                    if let Err(cause) = self.crew.audit() {
+                Some(Ending::Found(unit, found)) => {
+                    if let Err(cause) = self.pool.audit() {
                         self.report.problems.push(cause);
                         return false;
                     }
-                    self.examine(*finding, saved.get(unit as usize).copied());
+                    self.examine(*found, saved.get(unit as usize).copied());
                     // A part of the small world is begun again, since it holds more than the one history.
                     first_unit = unit + u64::from(!matches!(*source, Source::World(..)));
                     if campaign.keep_going || self.report.mode == Mode::Replay {
@@ -174,31 +172,31 @@ impl Conduct<'_> {
     }
 
     /// Shrinks a failure, unless it is a scenario file being replayed, and adds it to the report.
-    fn examine(&mut self, finding: Finding, saved: Option<&Saved>) {
-        let (campaign, subject) = (self.campaign, &self.traits.name);
+    fn examine(&mut self, found: Counterexample, saved: Option<&Saved>) {
+        let (campaign, subject) = (self.campaign, &self.info.name);
         let is_replay = self.report.mode == Mode::Replay;
         let shrinks = !is_replay || saved.is_some_and(|saved| saved.scenario().is_none());
-        let (found_calls, cases) = (finding.run.scenario.calls(), self.tally.cases);
+        let (found_calls, cases) = (found.run.scenario.calls(), self.tally.cases);
         if shrinks {
-            self.tell(Progress::Found { subject, rule: finding.violation.rule, cases, calls: found_calls });
+            self.tell(Progress::Found { subject, rule: found.violation.rule, cases, calls: found_calls });
         }
         let investigation = Investigation {
-            traits: self.traits.clone(),
+            info: self.info.clone(),
             muted: self.muted,
-            timeout: campaign.patience.timeout,
+            timeout: campaign.timeouts.timeout,
             shrinks,
         };
-        let (Conclusion { finding, is_flaky }, supervised) =
-            investigation.run(&self.crew, finding, &mut |calls, tries| {
+        let (Conclusion { found, is_flaky }, supervised) =
+            investigation.run(&self.pool, found, &mut |calls, tries| {
                 self.tell(Progress::Shrinking { subject, calls, tries })
             });
         self.report.problems.extend(supervised.err());
 
         let wants_hint = campaign.hints && !is_replay && !is_flaky && self.report.failures.is_empty();
         let hint = wants_hint
-            .then(|| hints::find(&self.crew, &finding, &self.traits, campaign.ignored, campaign.seed))
+            .then(|| hints::find(&self.pool, &found, &self.info, campaign.ignored, campaign.seed))
             .flatten();
-        let Finding { run, violation } = finding;
+        let Counterexample { run, violation } = found;
         let unchanged = saved.filter(|saved| saved.scenario() == Some(&run.scenario));
         let scenario = match unchanged {
             Some(_) => Scenario::clone(&run.scenario),
@@ -214,11 +212,11 @@ impl Conduct<'_> {
         if !is_replay {
             self.muted = self.muted.with(violation.rule);
         }
-        let traits = self.traits.clone();
+        let info = self.info.clone();
         self.report.failures.push(Failure {
             violation,
             run,
-            traits,
+            info,
             scenario,
             found_after: cases,
             found_calls,
@@ -244,23 +242,23 @@ impl Conduct<'_> {
         for rule in Rule::ALL.iter().filter(|&&rule| self.muted.has(rule)) {
             words.extend(["--ignore".into(), rule.name().replace(' ', "-")]);
         }
-        if campaign.patience.timeout != DEFAULT_TIMEOUT {
-            words.extend(["--timeout".into(), format!("{}ms", campaign.patience.timeout.as_millis())]);
+        if campaign.timeouts.timeout != DEFAULT_TIMEOUT {
+            words.extend(["--timeout".into(), format!("{}ms", campaign.timeouts.timeout.as_millis())]);
         }
         shlex::try_join(words.iter().chain(self.subject.replay_arguments()?).map(String::as_str)).ok()
     }
 
     fn skips(&self) -> Vec<Skip> {
-        let (traits, mut skips) = (&self.traits, Vec::new());
-        for &ability in Ability::ALL.iter().filter(|&&ability| !traits.can(ability)) {
-            let is_moot = traits.can(Ability::Policy)
+        let (info, mut skips) = (&self.info, Vec::new());
+        for &ability in Ability::ALL.iter().filter(|&&ability| !info.can(ability)) {
+            let is_moot = info.can(Ability::Policy)
                 && matches!(ability, Ability::Peek | Ability::Refund | Ability::Cost);
             skips.push(Skip::new(
                 ability.name(),
                 if is_moot { "it does not apply to a policy" } else { "it is not offered" },
             ));
         }
-        if traits.profile.real_clock {
+        if info.profile.real_clock {
             skips.push(Skip::new("clock moves", "its clock cannot be controlled"));
         }
         if self.tally.cut_short > 0 {
@@ -272,14 +270,14 @@ impl Conduct<'_> {
                 .then_some("its table has no TTL attribute");
             let ignored = self.campaign.ignored.has(rule).then_some(Skip::IGNORED);
             skips.extend(
-                ignored.or(traits.why_unchecked(rule)).or(no_ttl).map(|why| Skip::new(rule.name(), why)),
+                ignored.or(info.why_unchecked(rule)).or(no_ttl).map(|why| Skip::new(rule.name(), why)),
             );
         }
         skips
     }
 
     fn finish(mut self) -> SubjectReport {
-        self.crew.dismiss();
+        self.pool.close_sessions();
         self.report.skipped.extend(self.skips());
         let (Tally { cases, calls, reached, digest, undecided, .. }, mut report) = (self.tally, self.report);
         if undecided > 0 {
@@ -287,7 +285,7 @@ impl Conduct<'_> {
         }
         let has_rules = Rule::ALL
             .iter()
-            .any(|&rule| !self.campaign.ignored.has(rule) && self.traits.why_unchecked(rule).is_none());
+            .any(|&rule| !self.campaign.ignored.has(rule) && self.info.why_unchecked(rule).is_none());
         if report.problems.is_empty() && (cases == 0 || !has_rules) {
             let why = match has_rules {
                 false => "every rule that applies is ignored",
@@ -301,10 +299,10 @@ impl Conduct<'_> {
             && report.failures.is_empty()
             && cases > 0
         {
-            report.missed = reached.missed(&self.traits);
+            report.missed = reached.missed(&self.info);
         }
         (report.cases, report.calls, report.reached, report.digest) = (cases, calls, reached, digest);
-        (report.elapsed, report.interrupted) = (self.began.elapsed(), self.campaign.patience.is_stopped());
+        (report.elapsed, report.interrupted) = (self.began.elapsed(), self.campaign.timeouts.is_stopped());
         report
     }
 }
