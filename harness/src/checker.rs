@@ -73,22 +73,11 @@ impl Checker {
         })?;
         reached.observe(&run, &self.info);
         let judgement = judge(&run, &self.info, Rules::default());
-        let Some(violation) = judgement.violations.into_iter().next() else {
+        let Some(violation) = judgement.violation else {
             executor.recycle(run);
             return if judgement.out_of_budget { Err(Error::new(OUT_OF_BUDGET)) } else { Ok(None) };
         };
-        Ok(Some(Failure {
-            violation,
-            run,
-            info: self.info.clone(),
-            scenario: scenario.clone(),
-            found_after: 1,
-            found_calls: scenario.calls(),
-            is_flaky: false,
-            hint: None,
-            file: None,
-            replay: None,
-        }))
+        Ok(Some(Failure::new(violation, run, self.info.clone())))
     }
 
     /// What all the scenarios so far have reached.

@@ -31,6 +31,11 @@ impl Record {
     pub(crate) fn duration_ms(&self) -> u64 {
         self.ended_ms - self.began_ms
     }
+
+    /// The caller's clock as the call began and as it ended.
+    pub(crate) fn clock(&self) -> Range<u64> {
+        self.now..self.now + self.duration_ms()
+    }
 }
 
 /// A backend request, and whose it was.

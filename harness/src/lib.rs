@@ -35,6 +35,7 @@ mod shrink;
 mod strategy;
 mod subject;
 mod text;
+mod twin;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use ratetwin_limiter::{Allowance, Decision, Tally, Window};
+use ratetwin_reference::model;
 
 use crate::number::Number;
 
@@ -52,6 +53,24 @@ impl Answer {
     /// Whether it tells anything of the count. An answer to an attempt must.
     pub(crate) fn shows_count(&self) -> bool {
         self.count.is_some() || self.allowed.is_some() || self.remaining.is_some()
+    }
+
+    #[inline]
+    pub(crate) fn for_twin(&self) -> model::Answer {
+        let [count, remaining, reset_at] =
+            [self.count, self.remaining, self.reset_at].map(|it| it.map(Number::get));
+        model::Answer { allowed: self.allowed, count, remaining, reset_at }
+    }
+
+    /// Whether a refusal gives this cap, and a wait from some instant of its call to its `reset_at`.
+    pub(crate) fn fits(&self, cap: u64, clock: std::ops::Range<u64>) -> bool {
+        let wait_from =
+            |now: u64| self.reset_at.map_or(0.0, |reset_at| (reset_at.get() - now as f64).max(0.0));
+        let waits = wait_from(clock.end)..=wait_from(clock.start);
+        self.refusal.is_none_or(|named| {
+            named.limit.is_none_or(|limit| limit.is(cap))
+                && named.retry_after_ms.is_none_or(|wait| waits.contains(&wait.get()))
+        })
     }
 }
 

@@ -72,6 +72,10 @@ impl Rules {
         Self(self.0 | 1 << rule as u32)
     }
 
+    pub(crate) fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     pub(crate) fn has(self, rule: Rule) -> bool {
         self.0 & 1 << rule as u32 != 0
     }

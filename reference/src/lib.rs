@@ -3,6 +3,9 @@
 //! Everything here is meant to be verified by reading. It shares the contract's types with
 //! `ratetwin-limiter` and none of its logic, because a bug on both sides compares equal.
 //!
+//! Start with `fixed_window.rs`, which decides every verdict on a fixed-window limiter. The types
+//! below put the same model behind a store's or a limiter's interface, for use in your own tests.
+//!
 //! ```
 //! use ratetwin_limiter::Store;
 //! use ratetwin_reference::TwinStore;
@@ -14,20 +17,19 @@
 //! # Ok::<(), ratetwin_limiter::Error>(())
 //! ```
 
-mod limiter;
+mod counting;
+mod fixed_window;
+// The harness needs these two. They are no promise to anyone else until more algorithms have shaped them.
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod model;
 mod profile;
-mod store;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod registry;
+mod twins;
 
-pub use limiter::TwinLimiter;
-pub use profile::{Anchor, Boundary, Charges, Counter, Counting, ProfileTwin};
-pub use store::TwinStore;
-
-use ratetwin_limiter::{Error, ErrorKind};
-
-/// The end of the window of `length` that holds `now`.
-fn window_end(now: u64, length: u64) -> Result<u64, Error> {
-    let start = now - now % length;
-    start.checked_add(length).ok_or_else(|| {
-        Error::not_counted(ErrorKind::TimeOutOfRange, "the window's end does not fit in 64 bits")
-    })
-}
+pub use counting::{Counting, ProfileTwin};
+pub use fixed_window::Counter;
+pub use profile::{Anchor, Boundary, Charges};
+pub use twins::{TwinLimiter, TwinStore};

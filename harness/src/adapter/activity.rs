@@ -1,21 +1,26 @@
-//! Whether an adapter is still at work, which tells the scheduler that more requests may come.
+//! Whether an adapter is still at work, in which case more requests may come.
 
 use std::cell::{Cell, OnceCell};
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::process_tree::{processes, threads};
+use crate::run::{LONG_SETTLING, SHORT_SETTLING};
 
+/// An adapter has sent all that it will once its threads are all asleep at so many looks running.
+const LOOKS_AT_REST: u32 = 2;
+const BETWEEN_LOOKS: Duration = Duration::from_micros(50);
 /// An adapter that has not come to rest so many times running has a thread that never does.
 const MOST_RESTLESS_WAITS: u32 = 10;
 
 #[derive(Default)]
-pub(crate) struct Activity {
+pub(super) struct Activity {
     process: u32,
     /// It and its descendants, looked up once a case.
     tree: OnceCell<Vec<u32>>,
     restless_waits: Cell<u32>,
-    held_up: Cell<Duration>,
+    /// All the time spent waiting for it to come to rest, which does not count towards a call's time-out.
+    pub(super) held_up: Cell<Duration>,
 }
 
 impl Activity {
@@ -23,11 +28,27 @@ impl Activity {
         (self.process, self.tree) = (process, OnceCell::new());
     }
 
-    /// Whether any of its threads is running or waits for a core. `None` where there is no telling.
-    pub(crate) fn is_working(&self) -> Option<bool> {
-        if self.restless_waits.get() >= MOST_RESTLESS_WAITS {
-            return None;
+    /// Ends when the adapter is at rest. It is dropped if a request or a reply comes first.
+    pub(super) async fn rest(&self) {
+        let (began, held_before, restless) = (Instant::now(), self.held_up.get(), self.restless_waits.get());
+        let (can_tell, mut looks_at_rest) = (restless < MOST_RESTLESS_WAITS, 0);
+        self.restless_waits.set(if can_tell { 0 } else { restless });
+        while looks_at_rest <= LOOKS_AT_REST {
+            // Tokio's timers are too coarse for this, and nothing else runs on an adapter's runtime.
+            std::thread::sleep(BETWEEN_LOOKS);
+            self.held_up.set(held_before + began.elapsed());
+            tokio::task::yield_now().await;
+            looks_at_rest = match can_tell.then(|| self.is_working()).flatten() {
+                None if began.elapsed() > SHORT_SETTLING => return,
+                _ if began.elapsed() > LONG_SETTLING => return self.restless_waits.set(restless + 1),
+                Some(false) => looks_at_rest + 1,
+                _ => 0,
+            };
         }
+    }
+
+    /// Whether any of its threads is running or waits for a core. `None` where there is no telling.
+    fn is_working(&self) -> Option<bool> {
         let tree = self.tree.get_or_init(|| processes(self.process));
         let mut states = (tree.iter().flat_map(|&process| threads(process)))
             .filter_map(|thread| fs::read(thread.join("stat")).ok())
@@ -36,18 +57,5 @@ impl Activity {
             .peekable();
         states.peek()?;
         Some(states.any(|state| matches!(state, b'R' | b'D')))
-    }
-
-    /// Notes a wait for the adapter to come to rest, which does not count towards a call's time-out.
-    pub(crate) fn note_wait(&self, length: Duration, in_vain: bool) {
-        self.held_up.set(self.held_up.get() + length);
-        if self.restless_waits.get() < MOST_RESTLESS_WAITS {
-            self.restless_waits.set(if in_vain { self.restless_waits.get() + 1 } else { 0 });
-        }
-    }
-
-    /// All the time for which the scheduler has held its requests back.
-    pub(super) fn held_up(&self) -> Duration {
-        self.held_up.get()
     }
 }

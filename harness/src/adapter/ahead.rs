@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use super::burst::bursts;
 use super::connection::Connection;
-use super::{bursts, wire};
+use super::wire;
 use crate::history::Record;
-use crate::run::{Job, Pace, RunError, Timeline};
+use crate::run::{Job, RunError, Timeline};
+use crate::scenario::KeyId;
 
 pub(super) async fn write_ahead(
     connection: &Connection<'_>,
@@ -15,26 +17,20 @@ pub(super) async fn write_ahead(
     // The first `open` goes alone, or an adapter that leaves it unanswered would seem to hang in a call.
     let opens_alone = connection.is_first_case();
     if opens_alone {
-        connection.send(std::mem::take(&mut lines));
+        connection.write(std::mem::take(&mut lines));
         connection.opened().await?;
     }
     let (mut records, requests) = plan(job, &mut lines);
-    connection.send(lines);
+    connection.write(lines);
     if !opens_alone {
         connection.opened().await.inspect_err(|_| connection.break_off())?;
     }
 
-    let mut pace = Pace::new();
     for calls in requests {
-        let made = calls.end;
-        match &mut records[calls] {
-            [only] => only.outcome = connection.outcome(job.scenario.steps[only.step as usize].op).await,
-            burst => {
-                let outcomes = connection.burst_outcomes(burst.len()).await;
-                burst.iter_mut().zip(outcomes).for_each(|(record, outcome)| record.outcome = outcome);
-            }
-        }
-        if connection.is_over() || job.timeouts.is_stopped() || pace.gives_up(job, made) {
+        let (made, op) = (calls.end, job.scenario.steps[records[calls.start].step as usize].op);
+        let outcomes = connection.outcomes(op, calls.len()).await;
+        records[calls].iter_mut().zip(outcomes).for_each(|(record, outcome)| record.outcome = outcome);
+        if connection.is_over() || job.should_end(made) {
             connection.break_off();
             records.truncate(made);
             break;
@@ -48,29 +44,22 @@ pub(super) async fn write_ahead(
 fn plan(job: &Job<'_>, lines: &mut Vec<u8>) -> (Vec<Record>, Vec<Range<usize>>) {
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
     let (mut records, mut requests) = (std::mem::take(&mut job.watch.journal().history.records), Vec::new());
-    let call_of = |record: &Record| job.call(record.step as usize, record.key, record.now);
+    let mut write = |calls: &[(usize, KeyId)], at: u64| {
+        timeline.go_to(at);
+        let (first, count) = (records.len(), calls.len() as u32);
+        let ticks = timeline.tick(2 * count)..;
+        records.extend(
+            ticks.zip(calls).map(|(tick, &(step, key))| timeline.record(step, key, tick..tick + count)),
+        );
+        let call_of = |record: &Record| job.call(record.step as usize, record.key, record.now);
+        wire::write_request(lines, &Vec::from_iter(records[first..].iter().map(call_of)));
+        requests.push(first..records.len());
+    };
     for group in job.scenario.groups() {
-        if group.len() == 1 {
-            for (key, at) in job.keys.calls(job.scenario, group.start) {
-                let record = timeline.instant_call(group.start, key, at);
-                wire::write_call(lines, call_of(&record));
-                requests.push(records.len()..records.len() + 1);
-                records.push(record);
-            }
-            continue;
-        }
-        timeline.go_to(job.scenario.steps[group.start].at);
-        for calls in bursts(job, group) {
-            let (first, hits) = (records.len(), calls.len() as u32);
-            let ticks = timeline.tick(2 * hits)..;
-            records.extend(
-                ticks.zip(calls).map(|(tick, (step, key))| timeline.record(step, key, tick..tick + hits)),
-            );
-            match &records[first..] {
-                [only] => wire::write_call(lines, call_of(only)),
-                burst => wire::write_burst(lines, &burst.iter().map(call_of).collect::<Vec<_>>()),
-            }
-            requests.push(first..records.len());
+        let (step, at) = (group.start, job.scenario.steps[group.start].at);
+        match group.len() {
+            1 => job.keys.calls(job.scenario, step).for_each(|(key, at)| write(&[(step, key)], at)),
+            _ => bursts(job, group).iter().for_each(|calls| write(calls, at)),
         }
     }
     (records, requests)

@@ -2,20 +2,23 @@
 
 use std::ops::Range;
 
-use crate::run::{Job, burst_order};
-use crate::scenario::KeyId;
+use crate::run::{Burst, Job};
 
 /// An adapter may give each hit of a burst a thread.
 const MOST_HITS: usize = 256;
 
-/// The steps and keys of each burst. A burst has one `now`, so clients whose clocks differ take turns.
-pub(crate) fn bursts(job: &Job<'_>, group: Range<usize>) -> Vec<Vec<(usize, KeyId)>> {
-    let skew = |&(step, _): &(usize, KeyId)| job.scenario.skew_of(job.scenario.steps[step].client);
-    let mut bursts: Vec<Vec<(usize, KeyId)>> = Vec::new();
-    for call in burst_order(job, group) {
-        match bursts.iter_mut().rfind(|burst| skew(&burst[0]) == skew(&call)) {
-            Some(burst) if burst.len() < MOST_HITS => burst.push(call),
-            _ => bursts.push(vec![call]),
+/// Takes one call from each step in turn, so that neighbours are the calls that are meant to race.
+/// A burst has one `now`, so clients whose clocks differ go in different bursts.
+pub(super) fn bursts(job: &Job<'_>, steps: Range<usize>) -> Vec<Burst> {
+    let calls_of =
+        |step| job.keys.calls(job.scenario, step).enumerate().map(move |(nth, (key, _))| (nth, step, key));
+    let (mut calls, mut bursts) = (Vec::from_iter(steps.flat_map(calls_of)), Vec::<Burst>::new());
+    let skew = |step: usize| job.scenario.skew_of(job.scenario.steps[step].client);
+    calls.sort_unstable();
+    for (_, step, key) in calls {
+        match bursts.iter_mut().rfind(|burst| skew(burst[0].0) == skew(step)) {
+            Some(burst) if burst.len() < MOST_HITS => burst.push((step, key)),
+            _ => bursts.push(vec![(step, key)]),
         }
     }
     bursts

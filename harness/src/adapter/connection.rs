@@ -1,16 +1,19 @@
 //! Requests and replies during one case. It ends at the first crash, hang or breach of the protocol.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 
+use super::activity::Activity;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
-use super::{Activity, wire};
-use crate::Call;
+use super::{burst, wire};
+use crate::Profile;
+use crate::history::Record;
 use crate::reply::Outcome;
-use crate::run::{AsyncClients, DEFAULT_TIMEOUT, RunError, Timeouts};
+use crate::run::{Burst, Call, DEFAULT_TIMEOUT, Job, Reconnection, RunError, Timeouts, Transport};
 use crate::scenario::Op;
 use crate::text::with_log;
 
@@ -18,19 +21,13 @@ use crate::text::with_log;
 const HITS_A_TIMEOUT: u32 = 16;
 
 pub(super) struct Connection<'a> {
-    process: RefCell<Option<Process>>,
-    timeouts: &'a Timeouts,
-    activity: &'a Activity,
-    breach: RefCell<Option<String>>,
-    last_log: RefCell<String>,
-}
-
-/// What is left of a connection.
-pub(super) struct Closed {
-    /// `None` if it had to be ended.
-    pub(super) process: Option<Process>,
-    pub(super) breach: Option<String>,
-    pub(super) log: String,
+    /// `None` once it has had to be ended.
+    pub(super) process: RefCell<Option<Process>>,
+    pub(super) job: &'a Job<'a>,
+    pub(super) profile: &'a Profile,
+    pub(super) activity: &'a Activity,
+    pub(super) reconnection: &'a Reconnection,
+    pub(super) breach: RefCell<Option<String>>,
 }
 
 /// Starting an interpreter and loading libraries is no call, so a short time-out does not cut it short.
@@ -38,13 +35,7 @@ pub(super) fn start_up_timeout(timeouts: &Timeouts) -> Duration {
     timeouts.timeout.max(DEFAULT_TIMEOUT)
 }
 
-impl<'a> Connection<'a> {
-    pub(super) fn new(mut process: Process, timeouts: &'a Timeouts, activity: &'a Activity) -> Self {
-        process.log.begin_case();
-        let (breach, last_log) = Default::default();
-        Self { process: RefCell::new(Some(process)), timeouts, activity, breach, last_log }
-    }
-
+impl Connection<'_> {
     pub(super) fn is_over(&self) -> bool {
         self.process.borrow().is_none()
     }
@@ -53,7 +44,7 @@ impl<'a> Connection<'a> {
         self.process.borrow().as_ref().is_some_and(|process| !process.has_opened)
     }
 
-    pub(super) fn send(&self, lines: Vec<u8>) {
+    pub(super) fn write(&self, lines: Vec<u8>) {
         if let Some(process) = &*self.process.borrow() {
             process.send(lines);
         }
@@ -70,7 +61,7 @@ impl<'a> Connection<'a> {
     fn end(&self, process: Process, silence: Option<Silence>, breach: Option<String>) -> String {
         let (end, log) = process.terminate(silence);
         self.breach.replace(breach.map(|breach| with_log(breach, &log)));
-        self.last_log.replace(log);
+        self.job.watch.journal().history.log = log;
         end
     }
 
@@ -81,9 +72,9 @@ impl<'a> Connection<'a> {
         read: impl FnOnce(&[u8]) -> Result<T, String>,
     ) -> Result<T, Outcome> {
         let mut process = self.process.take().ok_or(Outcome::Cancelled)?;
-        let held_before = self.activity.held_up();
-        let timeout = || timeout + (self.activity.held_up() - held_before);
-        let (silence, breach) = match process.line(timeout, self.timeouts).await.map(|line| read(&line)) {
+        let held_before = self.activity.held_up.get();
+        let timeout = || timeout + (self.activity.held_up.get() - held_before);
+        let (silence, breach) = match process.line(timeout, self.job.timeouts).await.map(|line| read(&line)) {
             Ok(Ok(reply)) => {
                 self.process.replace(Some(process));
                 return Ok(reply);
@@ -99,8 +90,11 @@ impl<'a> Connection<'a> {
     }
 
     pub(super) async fn opened(&self) -> Result<(), RunError> {
-        let timeout =
-            if self.is_first_case() { start_up_timeout(self.timeouts) } else { self.timeouts.timeout };
+        let timeout = if self.is_first_case() {
+            start_up_timeout(self.job.timeouts)
+        } else {
+            self.job.timeouts.timeout
+        };
         match self.reply(timeout, |line| wire::read_reply(None, line)).await {
             Ok(Outcome::Answered(_)) => {
                 self.process.borrow_mut().iter_mut().for_each(Process::note_opened);
@@ -110,40 +104,54 @@ impl<'a> Connection<'a> {
         }
     }
 
-    pub(super) async fn outcome(&self, op: Op) -> Outcome {
-        let reply = self.reply(self.timeouts.timeout, |line| wire::read_reply(Some(op), line));
-        reply.await.unwrap_or_else(|outcome| outcome)
+    /// The outcomes of the next request, which had so many calls.
+    pub(super) async fn outcomes(&self, op: Op, calls: usize) -> Vec<Outcome> {
+        let timeout = self.job.timeouts.timeout.saturating_mul(1 + calls as u32 / HITS_A_TIMEOUT);
+        let read = |line: &[u8]| match calls {
+            1 => wire::read_reply(Some(op), line).map(|outcome| vec![outcome]),
+            _ => wire::read_burst(calls, line),
+        };
+        self.reply(timeout, read).await.unwrap_or_else(|outcome| vec![outcome; calls])
     }
 
-    pub(super) async fn burst_outcomes(&self, hits: usize) -> Vec<Outcome> {
-        let timeout = self.timeouts.timeout.saturating_mul(1 + hits as u32 / HITS_A_TIMEOUT);
-        let replies = self.reply(timeout, |line| wire::read_burst(hits, line));
-        replies.await.unwrap_or_else(|outcome| vec![outcome; hits])
-    }
-
-    pub(super) fn finish(self) -> Closed {
-        if let Some(mut process) = self.process.take() {
-            match process.unasked_line() {
-                Some(line) => drop(self.end(process, None, Some(wire::surplus(&line)))),
-                None => return Closed { log: process.log.text(), process: Some(process), breach: None },
-            }
+    /// Ends the case, and files the adapter's log.
+    pub(super) fn finish(&self) {
+        let Some(mut process) = self.process.take() else { return };
+        if let Some(line) = process.unasked_line() {
+            return drop(self.end(process, None, Some(wire::surplus(&line))));
         }
-        Closed { process: None, breach: self.breach.into_inner(), log: self.last_log.into_inner() }
+        self.job.watch.journal().history.log = process.log.text();
+        self.process.replace(Some(process));
     }
 }
 
-impl AsyncClients for Connection<'_> {
-    fn call<'a>(&'a self, call: Call<'a>) -> LocalBoxFuture<'a, Outcome> {
+impl Transport for Connection<'_> {
+    fn send<'a>(&'a self, calls: &[Call<'a>]) -> LocalBoxFuture<'a, Vec<Outcome>> {
         let mut line = Vec::new();
-        wire::write_call(&mut line, call);
-        self.send(line);
-        Box::pin(self.outcome(call.op()))
+        wire::write_request(&mut line, calls);
+        self.write(line);
+        Box::pin(self.outcomes(calls[0].op(), calls.len()))
     }
 
-    fn burst<'a>(&'a self, calls: Vec<Call<'a>>) -> LocalBoxFuture<'a, Vec<Outcome>> {
-        let mut line = Vec::new();
-        wire::write_burst(&mut line, &calls);
-        self.send(line);
-        Box::pin(self.burst_outcomes(calls.len()))
+    fn bursts(&self, steps: Range<usize>) -> Option<Vec<Burst>> {
+        Some(burst::bursts(self.job, steps))
+    }
+
+    fn is_deterministic(&self) -> bool {
+        false
+    }
+
+    /// It times its own replies, and knows how to end a process that is stuck.
+    fn timeout(&self, _: Duration) -> Duration {
+        self.job.timeouts.timeout.saturating_mul(1_000)
+    }
+
+    /// Until some call has sent a request, there is nothing to choose between.
+    fn settle(&self, sent: usize, _: bool) -> LocalBoxFuture<'_, ()> {
+        if sent == 0 { Box::pin(async {}) } else { Box::pin(self.activity.rest()) }
+    }
+
+    fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration> {
+        self.reconnection.pause(self.job, self.profile, unheard)
     }
 }

@@ -9,10 +9,7 @@ mod lines;
 mod log;
 mod process;
 mod process_tree;
-mod reconnection;
 mod session;
 pub(crate) mod wire;
 
-pub(crate) use activity::Activity;
-pub(crate) use burst::bursts;
 pub(crate) use session::connect;

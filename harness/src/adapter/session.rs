@@ -4,16 +4,15 @@ use std::ffi::OsString;
 
 use tokio::runtime::{Builder, Runtime};
 
+use super::activity::Activity;
 use super::ahead::write_ahead;
-use super::connection::{Closed, Connection};
+use super::connection::Connection;
 use super::greeting::greet;
 use super::process::Process;
-use super::reconnection::{LONGEST_PAUSE, Reconnection};
-use super::{Activity, wire};
+use super::wire;
 use crate::Error;
-use crate::history::History;
 use crate::info::SubjectInfo;
-use crate::run::{Job, RunError, Session, Supplied, Supply, Timeouts, new_namespace};
+use crate::run::{Job, Reconnection, RunError, Session, Supplied, Supply, Timeouts, new_namespace};
 use crate::text::with_log;
 
 struct AdapterSession {
@@ -57,16 +56,19 @@ pub(crate) fn connect(command: &[OsString], timeouts: &Timeouts) -> Result<Box<d
 
 impl AdapterSession {
     fn run_once(&mut self, job: &Job<'_>) -> Result<(), RunError> {
-        let process = match self.process.take() {
+        let mut process = match self.process.take() {
             Some(process) => process,
             None => self.timers.block_on(greet(&self.command, job.timeouts)).map_err(RunError::Unusable)?.0,
         };
         self.activity.follow(process.id());
-        let connection = Connection::new(process, job.timeouts, &self.activity);
+        process.log.begin_case();
+        let (profile, activity, reconnection) = (&self.info.profile, &self.activity, &self.reconnection);
+        let (process, breach) = (Some(process).into(), None.into());
+        let connection = Connection { process, job, profile, activity, reconnection, breach };
         let result = self.timers.block_on(self.run_case(&connection, job));
-        let Closed { process, breach, log } = connection.finish();
-        (self.process, job.watch.journal().history.log) = (process, log);
-        breach.map_or(result, |breach| Err(RunError::Unusable(breach)))
+        connection.finish();
+        self.process = connection.process.take();
+        connection.breach.take().map_or(result, |breach| Err(RunError::Unusable(breach)))
     }
 
     async fn run_case(&self, connection: &Connection<'_>, job: &Job<'_>) -> Result<(), RunError> {
@@ -75,11 +77,13 @@ impl AdapterSession {
         if endpoint.is_none() {
             return write_ahead(connection, job, open).await;
         }
-        let stage = self.supplied.stage(job, &self.info).for_adapter(&self.activity, self.reconnection.pause);
-        connection.send(open);
-        let opened = stage.admitting(connection.opened()).await;
+        let opening = async {
+            connection.write(open);
+            connection.opened().await
+        };
+        let opened = self.supplied.open(job, opening).await;
         if opened.is_ok() {
-            stage.play(&[], connection).await;
+            self.supplied.play(job, &[], connection).await;
         }
         self.supplied.check_health().and(opened)
     }
@@ -94,11 +98,9 @@ impl Session for AdapterSession {
         loop {
             let result = self.run_once(job);
             let goes_on = self.process.is_some() && !job.timeouts.is_stopped();
-            if !goes_on || !self.reconnection.wants_rerun(job, result.is_ok(), &self.info.profile) {
+            if !goes_on || !self.reconnection.prepare_rerun(job, &self.info.profile, result.is_ok()) {
                 return result;
             }
-            job.watch.journal().history = History::default();
-            std::thread::sleep(LONGEST_PAUSE);
         }
     }
 

@@ -27,16 +27,16 @@ pub(super) fn open(scenario: &Scenario, namespace: &str, now: u64, endpoint: Opt
     format!("{{\"op\":\"open\",{fields}{endpoint}}}\n").into_bytes()
 }
 
-pub(super) fn write_call(line: &mut Vec<u8>, call: Call<'_>) {
-    write!(line, r#"{{"op":"{}""#, call.op().name()).expect(INFALLIBLE);
-    if call.op().takes_key() {
-        line.push(b',');
-        write_arguments(line, call);
+/// Writes one call, or several as a burst.
+pub(super) fn write_request(line: &mut Vec<u8>, calls: &[Call<'_>]) {
+    if let &[call] = calls {
+        write!(line, r#"{{"op":"{}""#, call.op().name()).expect(INFALLIBLE);
+        if call.op().takes_key() {
+            line.push(b',');
+            write_arguments(line, call);
+        }
+        return line.extend(b"}\n");
     }
-    line.extend(b"}\n");
-}
-
-pub(super) fn write_burst(line: &mut Vec<u8>, calls: &[Call<'_>]) {
     line.extend(br#"{"op":"burst","hits":["#);
     for (index, &call) in calls.iter().enumerate() {
         line.extend(if index == 0 { "{" } else { ",{" }.bytes());
@@ -70,21 +70,13 @@ struct Fields<'a> {
     count: Option<&'a RawValue>,
     #[serde(borrow, default, deserialize_with = "null_included")]
     size: Option<&'a RawValue>,
-    #[serde(borrow)]
     allowed: Option<&'a RawValue>,
-    #[serde(borrow)]
     remaining: Option<&'a RawValue>,
-    #[serde(borrow)]
     reset_at: Option<&'a RawValue>,
-    #[serde(borrow)]
     window: Option<&'a RawValue>,
-    #[serde(borrow)]
     limit: Option<&'a RawValue>,
-    #[serde(borrow)]
     error: Option<&'a RawValue>,
-    #[serde(borrow)]
     applied: Option<&'a RawValue>,
-    #[serde(borrow)]
     replies: Option<&'a RawValue>,
 }
 

@@ -11,7 +11,7 @@ use super::source::Source;
 use super::world::World;
 use crate::history::Run;
 use crate::info::{Driver, SubjectInfo};
-use crate::judge::{Violation, judge};
+use crate::judge::{Coverage, Violation, judge};
 use crate::rule::Rules;
 use crate::run::{Executor, Halt, WorkerPool};
 use crate::{Reached, lock};
@@ -24,6 +24,7 @@ pub(super) struct Tally {
     pub(super) cases: u64,
     pub(super) calls: u64,
     pub(super) reached: Reached,
+    pub(super) coverage: Coverage,
     /// A sum over the histories, so that neither order nor shards change it.
     pub(super) digest: u64,
     /// Cases on which the judge ran out of budget.
@@ -36,6 +37,7 @@ impl Tally {
         self.cases += other.cases;
         self.calls += other.calls;
         self.reached.add(&other.reached);
+        self.coverage.add(&other.coverage);
         self.digest = self.digest.wrapping_add(other.digest);
         self.undecided += other.undecided;
         self.cut_short += other.cut_short;
@@ -142,7 +144,7 @@ impl CaseRunner {
 
     fn run_batch(&self, executor: &mut Executor, units: std::ops::Range<u64>) -> (Tally, Option<Ending>) {
         let (mut tally, mut ending) = (Tally::default(), None);
-        executor.allow_cutting_short(matches!(*self.source, Source::Generated { .. }));
+        executor.timeouts.may_cut_short = matches!(*self.source, Source::Generated { .. });
         for unit in units {
             let mut runs = 0;
             self.source.visit(unit, &mut |scenario| {
@@ -161,11 +163,12 @@ impl CaseRunner {
                     tally.cases += 1;
                     tally.calls += run.history.records.len() as u64;
                     tally.reached.observe(&run, &self.info);
+                    tally.coverage.add(&judgement.coverage);
                     tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
                     tally.undecided += u64::from(judgement.out_of_budget);
                     tally.cut_short += u64::from(run.history.cut_short);
                 }
-                if let Some(violation) = judgement.violations.into_iter().next() {
+                if let Some(violation) = judgement.violation {
                     ending = Some(Ending::Found(unit, Box::new(Counterexample { run, violation })));
                     return None;
                 }

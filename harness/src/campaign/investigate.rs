@@ -132,7 +132,7 @@ impl Investigation {
             Err(Halt::Unusable(_)) => return Ok(None),
             other => other?,
         };
-        let Some(violation) = judge(&run, &self.info, self.muted).violations.into_iter().next() else {
+        let Some(violation) = judge(&run, &self.info, self.muted).violation else {
             executor.recycle(run);
             return Ok(None);
         };
@@ -148,11 +148,11 @@ impl Investigation {
                     state.calls_left > 0 && state.deadline.is_none_or(|deadline| Instant::now() < deadline);
                 let Some(candidate) = shrinker.candidate(&self.info).filter(|_| has_budget) else {
                     state.shrinker = None;
-                    executor.forget_hangs();
+                    executor.pool.forget_hangs();
                     return Ok(());
                 };
                 let shortened = (self.timeout / TIMEOUT_FRACTION).max(SHORTEST_TIMEOUT).min(self.timeout);
-                executor.set_timeout(if state.deadline.is_some() { shortened } else { self.timeout });
+                executor.timeouts.timeout = if state.deadline.is_some() { shortened } else { self.timeout };
                 Arc::new(candidate)
             };
             let (mut found, mut tries) = (None, 0);
@@ -178,7 +178,7 @@ impl Investigation {
     }
 
     fn confirm(&self, state: &Mutex<ShrinkState>, executor: &mut Executor) -> Result<(), Halt> {
-        executor.set_timeout(self.timeout);
+        executor.timeouts.timeout = self.timeout;
         loop {
             let (scenario, is_hang) = {
                 let state = lock(state);

@@ -44,16 +44,8 @@ pub(super) fn on_subject<'a>(
         }
     };
     report.name.clone_from(&info.name);
-    let mut run = CampaignRun {
-        campaign,
-        subject,
-        info,
-        pool,
-        began,
-        tally: Tally::default(),
-        muted: campaign.ignored,
-        report,
-    };
+    let (tally, muted) = (Tally::default(), campaign.ignored);
+    let mut run = CampaignRun { campaign, subject, info, pool, began, tally, muted, report };
     if run.info.can(Ability::Policy) || run.info.profile.nearest_window(1).is_some() {
         work(&mut run);
     } else {
@@ -196,41 +188,30 @@ impl CampaignRun<'_> {
         let hint = wants_hint
             .then(|| hints::find(&self.pool, &found, &self.info, campaign.ignored, campaign.seed))
             .flatten();
-        let Counterexample { run, violation } = found;
-        let unchanged = saved.filter(|saved| saved.scenario() == Some(&run.scenario));
-        let scenario = match unchanged {
-            Some(_) => Scenario::clone(&run.scenario),
-            None => Scenario {
-                note: None,
-                subject: Some(subject.clone()),
-                rule: Some(violation.rule.name().into()),
-                ..Scenario::clone(&run.scenario)
-            },
-        };
-        let file = self.file_for(&scenario, unchanged.and_then(Saved::path));
+        let mut failure = Failure::new(found.violation, found.run, self.info.clone());
+        let (rule, scenario) = (failure.rule(), &mut failure.scenario);
+        let unchanged = saved.filter(|saved| saved.scenario() == Some(scenario));
+        if unchanged.is_none() {
+            (scenario.note, scenario.subject, scenario.rule) =
+                (None, Some(subject.clone()), Some(rule.name().into()));
+        }
+        let file = unchanged.and_then(Saved::path).map(Path::to_owned).or_else(|| self.save(scenario));
         let replay = file.as_deref().and_then(|file| self.replay_command(file));
         if !is_replay {
-            self.muted = self.muted.with(violation.rule);
+            self.muted = self.muted.with(rule);
         }
-        let info = self.info.clone();
         self.report.failures.push(Failure {
-            violation,
-            run,
-            info,
-            scenario,
             found_after: cases,
             found_calls,
             is_flaky,
             hint,
             file,
             replay,
+            ..failure
         });
     }
 
-    fn file_for(&mut self, scenario: &Scenario, already_in: Option<&Path>) -> Option<PathBuf> {
-        if already_in.is_some() {
-            return already_in.map(Path::to_owned);
-        }
+    fn save(&mut self, scenario: &Scenario) -> Option<PathBuf> {
         let saved = scenario.save_in(self.campaign.save_in.as_ref()?);
         saved.map_err(|error| self.report.problems.push(error.to_string())).ok()
     }
@@ -265,12 +246,14 @@ impl CampaignRun<'_> {
             let what = format!("the end of {}", counted(self.tally.cut_short, "large case"));
             skips.push(Skip::new(what, "the store had slowed to under 2,000 calls a second"));
         }
-        for &rule in Rule::ALL {
-            let no_ttl = (rule == Rule::Expiry && self.tally.reached.saw_no_ttl())
-                .then_some("its table has no TTL attribute");
+        // A shrunk scenario may break a rule that no case as generated had put to the test.
+        for &rule in Rule::ALL
+            .iter()
+            .filter(|&&rule| self.report.failures.iter().all(|failure| failure.rule() != rule))
+        {
             let ignored = self.campaign.ignored.has(rule).then_some(Skip::IGNORED);
             skips.extend(
-                ignored.or(info.why_unchecked(rule)).or(no_ttl).map(|why| Skip::new(rule.name(), why)),
+                ignored.or(self.tally.coverage.why_skipped(rule)).map(|why| Skip::new(rule.name(), why)),
             );
         }
         skips
@@ -283,14 +266,12 @@ impl CampaignRun<'_> {
         if undecided > 0 {
             report.problems.push(format!("the judge ran out of budget on {}", counted(undecided, "case")));
         }
-        let has_rules = Rule::ALL
-            .iter()
-            .any(|&rule| !self.campaign.ignored.has(rule) && self.info.why_unchecked(rule).is_none());
-        if report.problems.is_empty() && (cases == 0 || !has_rules) {
-            let why = match has_rules {
-                false => "every rule that applies is ignored",
-                true if report.unfit.is_empty() => "no case ran",
-                true => "no scenario fits this subject",
+        let is_skipped = |rule: &Rule| report.skipped.iter().any(|skip| skip.what() == rule.name());
+        if report.problems.is_empty() && Rule::ALL.iter().all(is_skipped) {
+            let why = match cases {
+                1.. => "every rule that applies is ignored",
+                0 if report.unfit.is_empty() => "no case ran",
+                0 => "no scenario fits this subject",
             };
             report.problems.push(format!("nothing was checked: {why}"));
         }

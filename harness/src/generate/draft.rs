@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use ratetwin_limiter::Window;
-use ratetwin_reference::Counter;
 
+use super::Focus;
 use super::dice::Dice;
 use super::faults::{self, Room};
 use super::mix::Mix;
 use super::time::{self, Aim};
 use crate::info::{Driver, SubjectInfo};
 use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
-use crate::{Anchor, Focus};
+use crate::twin::{Limit, States};
 
 /// The bytes for one step, which on a backend also choose its faults.
 pub(super) const STEP_BYTES: usize = 28;
@@ -27,8 +27,8 @@ pub(super) struct Draft<'a> {
     /// The longest window of any call, which must end before time does.
     longest_ms: u64,
     key: usize,
-    /// When each key's first-hit window began, as far as the generator can tell.
-    first_hits: Vec<Option<u64>>,
+    /// The twin's state of each key, as far as the generator can tell.
+    states: States,
     /// How many steps the present group has, and how much lateness it may still add.
     group: (usize, u64),
     outage: Option<(Injection, usize)>,
@@ -38,20 +38,8 @@ impl<'a> Draft<'a> {
     pub(super) fn new(info: &'a SubjectInfo, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
         let longest_ms =
             if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
-        let first_hits =
-            if info.profile.anchor == Anchor::Epoch { Vec::new() } else { vec![None; mix.keys.len()] };
-        Self {
-            info,
-            focus,
-            now: mix.start,
-            mix,
-            scenario,
-            longest_ms,
-            key: 0,
-            first_hits,
-            group: (0, 0),
-            outage: None,
-        }
+        let (now, states) = (mix.start, States::default());
+        Self { info, focus, now, mix, scenario, longest_ms, key: 0, states, group: (0, 0), outage: None }
     }
 
     /// Near the epoch a slow clock has no time to show, so there every clock is set ahead instead.
@@ -75,17 +63,23 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// The store's window, or the smallest of the case's first policy.
-    pub(super) fn shortest_window_ms(&self) -> u64 {
-        let shortest = self.mix.policies.first().and_then(|caps| caps.enforced().next());
-        shortest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms())
+    /// The store's limit, or the cap with this window.
+    fn limit(&self, cap: Option<(Window, u64)>) -> Limit {
+        let own = (None, self.scenario.window_ms, self.scenario.limit);
+        let (window, length_ms, cap) =
+            cap.map_or(own, |(window, cap)| (Some(window), window.length_ms(), cap));
+        Limit::new(&self.info.profile, window, length_ms, cap)
     }
 
-    /// The end of the shortest window of a key that is first hit now, if the clock can go there.
+    /// The store's limit, or the shortest of the case's first policy.
+    pub(super) fn shortest_limit(&self) -> Limit {
+        self.limit(self.mix.policies.first().and_then(|caps| caps.enforced().next()))
+    }
+
+    /// When the answers of a key that is first hit now would next change, if the clock can go there.
     pub(super) fn end_of_new_window(&self) -> Option<u64> {
-        let (window_ms, profile) = (self.shortest_window_ms(), &self.info.profile);
-        let into_window = if profile.anchor == Anchor::Epoch { self.now % window_ms } else { 0 };
-        Some(self.now - into_window + window_ms).filter(|&end| end <= self.horizon() && !profile.real_clock)
+        let end = self.first_change(&self.shortest_limit());
+        Some(end).filter(|&end| end <= self.horizon() && !self.info.profile.real_clock)
     }
 
     /// Adds an attempt on `key` at a later time, unless the clock cannot go there.
@@ -107,19 +101,19 @@ impl<'a> Draft<'a> {
         self.scenario.steps.push(step);
     }
 
-    /// The end of the window of this length that the present key is in.
-    fn end(&self, window_ms: u64) -> u64 {
-        if self.info.profile.anchor == Anchor::Epoch {
-            return self.now - self.now % window_ms + window_ms;
-        }
-        let ends = self
-            .first_hits
-            .get(self.key)
-            .into_iter()
-            .chain(&self.first_hits)
-            .flatten()
-            .map(|start| start + window_ms);
-        ends.into_iter().find(|&end| end >= self.now).unwrap_or(self.now + window_ms)
+    /// The first instant after the present at which the twin's answers change for a new key.
+    fn first_change(&self, limit: &Limit) -> u64 {
+        let mut ends =
+            (self.now..self.now + 2).filter_map(|now| limit.first_period(now)).map(|period| period.end);
+        ends.find(|&end| end > self.now).unwrap_or(self.now + limit.length_ms)
+    }
+
+    /// When they next change for the present key, or failing that for another.
+    fn next_change(&self, limit: &Limit) -> u64 {
+        let keys = [self.key].into_iter().chain(0..self.mix.keys.len());
+        let mut ends =
+            keys.filter_map(|key| self.states.period(limit, key as u32, self.now)).map(|period| period.end);
+        ends.find(|&end| end >= self.now).unwrap_or_else(|| self.first_change(limit))
     }
 
     pub(super) fn add_step(&mut self, dice: &mut Dice<'_>) {
@@ -132,39 +126,35 @@ impl<'a> Draft<'a> {
         let op = if is_other { what.pick(&mix.others) } else { self.info.attempt() };
         let mut step = Step::new(op, &mix.keys[self.key], self.now);
         step.client = what.below(mix.clients.into()) as u8;
-        let mut window_ms = self.scenario.window_ms;
+        let mut aimed_at = None;
         if op == Op::Check {
             let mut capped = step.policy.insert(what.pick(&mix.policies)).enforced();
             let count = capped.clone().count();
-            let aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
-            window_ms = aimed_at.map_or(window_ms, |(window, _)| window.length_ms());
+            aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
         }
+        let limit = self.limit(aimed_at);
 
         step.overlap = op.is_attempt()
             && (1..MOST_OVERLAPPING).contains(&self.group.0)
             && how.chance(mix.overlap_chance);
-        self.move_clock(when, &mut step, window_ms);
+        self.move_clock(when, &mut step, &limit);
         if op.is_attempt() {
-            self.enlarge(how, &mut step, window_ms);
+            self.enlarge(how, &mut step, limit.length_ms);
         }
-        self.add_trouble(trouble, &mut step, window_ms);
+        self.add_trouble(trouble, &mut step, &limit);
 
-        if let Some(first_hit) = self.first_hits.get_mut(self.key).filter(|_| op.is_attempt()) {
-            let is_live = |start: &u64| {
-                !self
-                    .info
-                    .profile
-                    .counting(window_ms)
-                    .has_ended(Counter { end: start + window_ms, count: 0 }, step.at)
-            };
-            *first_hit = first_hit.filter(is_live).or(Some(step.at));
-        }
+        self.states.assume(
+            op,
+            Limit::all(&self.info.profile, &self.scenario, &step),
+            self.key as u32,
+            step.at,
+        );
         self.now = step.last_at();
         self.group.0 = if op.is_attempt() && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
         self.scenario.steps.push(step);
     }
 
-    fn move_clock(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
+    fn move_clock(&mut self, dice: &mut Dice<'_>, step: &mut Step, limit: &Limit) {
         if !step.overlap {
             self.group = (0, self.info.late_ms());
         }
@@ -173,8 +163,8 @@ impl<'a> Draft<'a> {
             return;
         }
         // Aim by the caller's own clock.
-        let end = self.end(window_ms).saturating_add_signed(-self.scenario.skew_of(step.client));
-        let aim = Aim { now: self.now, window_ms, end, profile: &self.info.profile };
+        let end = self.next_change(limit).saturating_add_signed(-self.scenario.skew_of(step.client));
+        let aim = Aim { now: self.now, window_ms: limit.length_ms, end, profile: &self.info.profile };
         let at = if dice.chance(self.mix.back_chance) && !step.overlap {
             time::backward(dice, &aim)
         } else {
@@ -239,7 +229,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn add_trouble(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
+    fn add_trouble(&mut self, dice: &mut Dice<'_>, step: &mut Step, limit: &Limit) {
         // Without a backend or a future to poll, there is nothing for a schedule to choose.
         if self.mix.overlap_chance > 0 && (self.info.backend.is_some() || self.info.driver == Driver::Futures)
         {
@@ -255,7 +245,7 @@ impl<'a> Draft<'a> {
                 return;
             }
             let family = nth_set_bit(self.mix.families.into(), faults::FAMILIES, dice);
-            let room = Room { late_ms: self.group.1, to_boundary_ms: self.end(window_ms) - self.now };
+            let room = Room { late_ms: self.group.1, to_boundary_ms: self.next_change(limit) - self.now };
             faults::afflict(dice, family, step, self.info, room);
             self.group.1 -= step.lateness_ms();
         }

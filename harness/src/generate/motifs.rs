@@ -166,7 +166,7 @@ impl Draft<'_> {
     }
 
     fn stream(&mut self, dice: &mut Dice<'_>, calls: u32) {
-        let window_ms = self.shortest_window_ms();
+        let window_ms = self.shortest_limit().length_ms;
         let every_ms =
             dice.pick(&[window_ms / u64::from(calls), window_ms / 3, window_ms, 1, window_ms / 50, 1_000]);
         let every_ms = every_ms.min(self.horizon().saturating_sub(self.now) / u64::from(calls));
@@ -212,7 +212,7 @@ impl Draft<'_> {
 
     fn echo(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         self.set_limit(1);
-        let window_ms = self.shortest_window_ms();
+        let window_ms = self.shortest_limit().length_ms;
         let within_one = dice.pick(&[window_ms / u64::from(calls), 1_000, 1, 60_000]);
         let every_ms = if round % 4 == 2 { within_one } else { window_ms };
         let fitting = self.horizon().saturating_sub(self.now) / every_ms.max(1);
@@ -225,7 +225,7 @@ impl Draft<'_> {
 
     /// Two keys in two windows, whose names are alike when key and window are joined with no separator.
     pub(super) fn add_splice(&mut self, dice: &mut Dice<'_>) {
-        let window_ms = self.shortest_window_ms();
+        let window_ms = self.shortest_limit().length_ms;
         let Some(([earlier, later], [before, after])) =
             time::splice(dice, window_ms).filter(|(times, _)| times[1] <= self.horizon())
         else {

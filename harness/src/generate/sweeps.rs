@@ -24,7 +24,7 @@ fn stretch<'a>(dice: &mut Dice<'_>, list: &'a [u64], room: u32) -> &'a [u64] {
 impl Draft<'_> {
     pub(super) fn landmarks(&mut self, dice: &mut Dice<'_>, calls: u32) {
         self.set_limit(1);
-        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
+        let (key, window_ms) = (Arc::from("a"), self.shortest_limit().length_ms);
         let lead_ms = dice.pick(&[1, window_ms / 2, 1, window_ms]);
         if !self.info.profile.real_clock {
             self.now = 0;
@@ -38,7 +38,7 @@ impl Draft<'_> {
 
     pub(super) fn gaps(&mut self, dice: &mut Dice<'_>, calls: u32) {
         self.set_limit(1);
-        let (key, window_ms) = (Arc::from("a"), self.shortest_window_ms());
+        let (key, window_ms) = (Arc::from("a"), self.shortest_limit().length_ms);
         let rings = RINGS.iter().map(|slots| slots.saturating_mul(window_ms));
         let mut gaps: Vec<u64> = PERIODS.iter().copied().chain(rings).collect();
         gaps.sort_unstable();
@@ -76,8 +76,10 @@ impl Draft<'_> {
             }
             keys.push(key);
         }
-        let later =
-            self.now + dice.pick(&[self.shortest_window_ms(), 0]) + CALM_MS + keys.len() as u64 * 2 * ms;
+        let later = self.now
+            + dice.pick(&[self.shortest_limit().length_ms, 0])
+            + CALM_MS
+            + keys.len() as u64 * 2 * ms;
         keys.iter().for_each(|key| self.attempt_at(key, later));
     }
 

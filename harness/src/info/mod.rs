@@ -3,7 +3,7 @@
 mod fit;
 
 use crate::scenario::Op;
-use crate::{Ability, Profile, Rule};
+use crate::{Ability, Profile};
 
 /// A backend that the harness supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,28 +94,5 @@ impl SubjectInfo {
             Some(_) if self.has_virtual_timers() => 300,
             Some(_) => 40,
         })
-    }
-
-    /// Why a rule cannot be checked on this subject, if it cannot.
-    pub(crate) fn why_unchecked(&self, rule: Rule) -> Option<&'static str> {
-        let profile = &self.profile;
-        match rule {
-            Rule::AtMostOnce | Rule::Recovery | Rule::Expiry if self.backend.is_none() => {
-                Some("it runs on no backend that the harness supplies")
-            }
-            Rule::Recovery | Rule::Expiry if profile.real_clock => Some("its clock cannot be controlled"),
-            Rule::Recovery if profile.anchor != crate::Anchor::Epoch => {
-                Some("a first-hit store's entries do not name their window; agreement covers its answers")
-            }
-            Rule::BoundedMemory if !self.can(Ability::Size) => Some("it does not offer `size`"),
-            Rule::FloodRefused | Rule::QuietWhenRemembered
-                if !profile.flood_aware || self.backend.is_none() =>
-            {
-                Some("it is not `flood_aware` on DynamoDB")
-            }
-            Rule::Deadline if profile.deadline_ms.is_none() => Some("it declares no `deadline_ms`"),
-            Rule::Deadline if !self.has_virtual_timers() => Some("its timers are not on the virtual clock"),
-            _ => None,
-        }
     }
 }

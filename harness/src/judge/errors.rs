@@ -2,25 +2,16 @@
 
 use ratetwin_mock::{Exchange, Fault, Outcome as Served};
 
-use super::evidence::Evidence;
-use super::{FIVE_SECONDS, Violation};
-use crate::Rule;
+use super::recovery::RECOVERY_MS;
+use super::{Evidence, Problem, Ruling};
 use crate::reply::Outcome;
 use crate::scenario::cuts_connection;
-use crate::text::excerpt;
 
-pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
-    evidence.records.iter().enumerate().find_map(|(index, record)| {
-        let what = match &record.outcome {
-            Outcome::Answered(_) | Outcome::Cancelled => return None,
-            _ if is_excused(evidence, index) => return None,
-            Outcome::Failed { message, .. } => format!("failed with \"{}\"", excerpt(message, 300)),
-            Outcome::Crashed(message) => format!("crashed ({})", excerpt(message, 300)),
-            Outcome::Hung => "did not return in time".into(),
-        };
-        let complaint = format!("{what}, though it met no fault and passed no declared limit");
-        Some(Violation::new(Rule::NoUnprovokedError, index, complaint, "an answer"))
-    })
+pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
+    let unprovoked = evidence.records.iter().enumerate().position(|(index, record)| {
+        !matches!(record.outcome, Outcome::Answered(_) | Outcome::Cancelled) && !is_excused(evidence, index)
+    });
+    unprovoked.map_or(Ruling::Held, |index| Ruling::Broken(index, Problem::Unanswered))
 }
 
 fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
@@ -50,7 +41,7 @@ fn found_connection_cut(evidence: &Evidence<'_>, index: usize) -> bool {
     // Clients of one process may share a connection.
     for (earlier, other) in evidence.before(index) {
         if evidence.requests(earlier).any(cut) {
-            return failures_since == 0 || record.began_ms.saturating_sub(other.ended_ms) < FIVE_SECONDS;
+            return failures_since == 0 || record.began_ms.saturating_sub(other.ended_ms) < RECOVERY_MS;
         }
         if evidence.same_client(record, other) && other.ticks.end < record.ticks.start {
             if evidence.requests(earlier).next().is_some() {
@@ -81,10 +72,13 @@ fn found_script_missing(evidence: &Evidence<'_>, index: usize) -> bool {
     misses(index) && evidence.overlapping(index).any(flushes)
 }
 
-pub(super) fn check_deadline(evidence: &Evidence<'_>) -> Option<Violation> {
-    let deadline_ms = evidence.profile.deadline_ms?;
-    let index = evidence.records.iter().position(|record| record.duration_ms() > deadline_ms)?;
-    let complaint =
-        format!("took {} ms, past its deadline of {deadline_ms} ms", evidence.records[index].duration_ms());
-    Some(Violation::new(Rule::Deadline, index, complaint, format!("a return within {deadline_ms} ms")))
+pub(super) fn check_deadline(evidence: &Evidence<'_>) -> Ruling {
+    match evidence.profile.deadline_ms {
+        None => Ruling::not_for_subject("it declares no `deadline_ms`"),
+        Some(_) if !evidence.info.has_virtual_timers() => {
+            Ruling::not_for_subject("its timers are not on the virtual clock")
+        }
+        Some(deadline_ms) => (evidence.records.iter().position(|record| record.duration_ms() > deadline_ms))
+            .map_or(Ruling::Held, |index| Ruling::Broken(index, Problem::PastDeadline(deadline_ms))),
+    }
 }

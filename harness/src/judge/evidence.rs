@@ -1,74 +1,44 @@
-//! What several rules need to know of a history: each call's windows, requests and excuses.
+//! What several rules need to know of a history: each call's limits, requests and excuses.
 
 use std::cell::OnceCell;
 
-use ratetwin_limiter::Window;
-use ratetwin_mock::{Access, Exchange, Fault, Outcome as Served};
-use ratetwin_reference::Counting;
+use ratetwin_mock::{Access, Exchange, Outcome as Served};
+use ratetwin_reference::model::{Answer, Call, Op, When};
 
-use super::FIVE_SECONDS;
-use super::ledger::Ledger;
+use super::stored_counts::StoredCounts;
+use super::{Reason, Ruling};
 use crate::Profile;
 use crate::history::{Record, Request, Run};
 use crate::info::SubjectInfo;
-use crate::reply::Outcome;
-use crate::scenario::{Op, loses_reply};
+use crate::scenario::loses_reply;
+use crate::twin::Limit;
 
-/// One window of a call: a store's only one, or a capped one of a policy.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Slot {
-    pub(crate) window: Option<Window>,
-    pub(crate) length_ms: u64,
-    pub(crate) cap: u64,
-    pub(crate) counting: Counting,
-}
-
-impl Slot {
-    /// Which of a key's counters a call at `now` means, on the epoch's grid.
-    pub(super) fn place(self, now: u64) -> (u64, u64) {
-        (self.length_ms, self.counting.fresh(now).end)
-    }
-
-    pub(super) fn name(self) -> &'static str {
-        self.window.map_or("its window", Window::name)
-    }
-}
-
-/// How a flood-aware subject came to refuse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Course {
-    /// By finding a window at its cap, or by any way that the harness cannot tell from that.
-    Ordinary,
-    /// By a forced conditional failure on this window.
-    Forced(usize),
-    /// By reading, after this window's write met a key-range throttle.
-    Throttled(usize),
-    /// By remembering such a refusal.
-    Remembered,
-}
+pub(super) const NO_BACKEND: Ruling =
+    Ruling::not_for_subject("it runs on no backend that the harness supplies");
+pub(super) const REAL_CLOCK: Ruling = Ruling::not_for_subject("its clock cannot be controlled");
 
 pub(crate) struct Evidence<'a> {
     pub(crate) run: &'a Run,
     pub(crate) info: &'a SubjectInfo,
     pub(crate) profile: &'a Profile,
     pub(crate) records: &'a [Record],
-    /// Every call's requests, one call after another.
-    sent: Vec<(usize, &'a Request)>,
-    /// Where each call's requests start in that list, and where the last one's end. Empty if it is.
+    /// The limit of every call but a check.
+    pub(crate) store_limit: Limit,
+    /// The tick at which more keys had been touched than the store has room for.
+    pub(super) evicts_after: u32,
+    pub(super) skew_ms: u64,
+    /// Every call's requests, one call after another, and the backend's clock as each ran.
+    sent: Vec<&'a Request>,
+    ran_at: Vec<u64>,
+    /// Where each call's requests start in those lists, and where the last one's end. Empty if they are.
     sent_from: Vec<u32>,
-    ledger: OnceCell<Option<Ledger<'a>>>,
-    /// The tick from which keys may be forgotten.
-    over_capacity: u32,
+    stored_counts: OnceCell<Result<StoredCounts<'a>, Reason>>,
 }
 
 /// What the backend made of the request, if its caller heard that.
 pub(super) fn heard(exchange: &Exchange) -> Option<Served> {
     let lost = exchange.answered.is_none() || exchange.fault.as_ref().is_some_and(loses_reply);
     (!lost && exchange.outcome != Served::NotRun).then_some(exchange.outcome)
-}
-
-pub(super) fn is_key_range_throttled(exchange: &Exchange) -> bool {
-    exchange.answered.is_some() && exchange.fault.as_ref().is_some_and(Fault::is_key_range_throttle)
 }
 
 /// Whether the request met a fault, counting a wait that the schedule imposed as one.
@@ -79,7 +49,7 @@ pub(super) fn is_troubled(exchange: &Exchange) -> bool {
 
 impl<'a> Evidence<'a> {
     pub(crate) fn new(run: &'a Run, info: &'a SubjectInfo) -> Self {
-        let records = &run.history.records;
+        let (records, profile, scenario) = (&run.history.records, &info.profile, &run.scenario);
         let requests = run.history.requests.iter();
         let mut sent: Vec<_> = requests
             .flat_map(|request| request.senders.clone().map(move |sender| (sender, request)))
@@ -88,44 +58,46 @@ impl<'a> Evidence<'a> {
         let mut sent_from = vec![0; if sent.is_empty() { 0 } else { records.len() + 1 }];
         sent.iter().for_each(|&(sender, _)| sent_from[sender + 1] += 1);
         (1..sent_from.len()).for_each(|index| sent_from[index] += sent_from[index - 1]);
+        let ran_at = |&(sender, request): &(usize, &Request)| {
+            let applied = request.exchange.applied.filter(|_| !profile.real_clock);
+            applied.map_or(records[sender].now, |applied| applied.at.wall_ms)
+        };
         // Keys are numbered in order of first use.
-        let over_capacity = info.profile.capacity.and_then(|capacity| {
+        let over_capacity = profile.capacity.and_then(|capacity| {
             records.iter().find(|record| run.step(record).op.takes_key() && u64::from(record.key) >= capacity)
         });
-        let over_capacity = over_capacity.map_or(u32::MAX, |record| record.ticks.start);
         Self {
             run,
             info,
-            profile: &info.profile,
+            profile,
             records,
-            sent,
+            store_limit: Limit::new(profile, None, scenario.window_ms, scenario.limit),
+            evicts_after: over_capacity.map_or(u32::MAX, |record| record.ticks.start),
+            skew_ms: scenario.skew_spread_ms(),
+            ran_at: sent.iter().map(ran_at).collect(),
+            sent: sent.into_iter().map(|(_, request)| request).collect(),
             sent_from,
-            ledger: OnceCell::new(),
-            over_capacity,
+            stored_counts: OnceCell::new(),
         }
     }
 
     #[inline]
-    pub(crate) fn slots(&self, record: &Record) -> impl Iterator<Item = Slot> + Clone + use<'a> {
-        let (step, scenario, profile) = (self.run.step(record), &self.run.scenario, self.profile);
-        let only = (step.op != Op::Check).then(|| Slot {
-            window: None,
-            length_ms: scenario.window_ms,
-            cap: scenario.limit,
-            counting: profile.counting(scenario.window_ms),
-        });
-        only.into_iter().chain(step.caps().enforced().map(|(window, cap)| Slot {
-            window: Some(window),
-            length_ms: window.length_ms(),
-            cap,
-            counting: profile.capped_counting(window.length_ms()),
-        }))
+    pub(crate) fn limits(&self, record: &Record) -> impl Iterator<Item = Limit> + Clone + use<'a> {
+        Limit::all(self.profile, &self.run.scenario, self.run.step(record))
+    }
+
+    /// The call as a model takes it.
+    #[inline]
+    pub(super) fn call(&self, index: usize, op: Op, answer: Answer) -> Call<'_> {
+        let (record, backend) = (&self.records[index], &self.ran_at[self.sent_range(index)]);
+        let (now, latest_seen, took_ms) = (record.now, record.latest, record.duration_ms());
+        let at = When { now, latest_seen, took_ms, skew_ms: self.skew_ms, backend };
+        Call { op, cost: self.run.step(record).cost, at, answer }
     }
 
     #[inline]
-    fn sent_by(&self, index: usize) -> impl DoubleEndedIterator<Item = &'a Request> + Clone + '_ {
-        let from = |index: usize| self.sent_from.get(index).map_or(0, |&from| from as usize);
-        self.sent[from(index)..from(index + 1)].iter().map(|&(_, request)| request)
+    fn sent_range(&self, index: usize) -> std::ops::Range<usize> {
+        self.sent_from.get(index..index + 2).map_or(0..0, |from| from[0] as usize..from[1] as usize)
     }
 
     /// Every request that the call may have sent.
@@ -133,7 +105,7 @@ impl<'a> Evidence<'a> {
         &self,
         index: usize,
     ) -> impl DoubleEndedIterator<Item = &'a Exchange> + Clone + '_ {
-        self.sent_by(index).map(|request| &request.exchange)
+        self.sent[self.sent_range(index)].iter().map(|request| &request.exchange)
     }
 
     pub(super) fn writes(&self, index: usize) -> impl DoubleEndedIterator<Item = &'a Exchange> + Clone + '_ {
@@ -147,7 +119,7 @@ impl<'a> Evidence<'a> {
     /// Whether [`requests`](Self::requests) are known to be exactly the call's.
     pub(super) fn knows_requests(&self, index: usize) -> bool {
         let has_log = self.info.backend.is_some() && !self.run.history.abandoned;
-        has_log && self.sent_by(index).all(|request| request.senders.len() == 1)
+        has_log && self.sent[self.sent_range(index)].iter().all(|request| request.senders.len() == 1)
     }
 
     /// The calls that began up to this one, latest first.
@@ -184,78 +156,14 @@ impl<'a> Evidence<'a> {
                     .any(|other| self.same_client(record, &self.records[other]) && troubled(other)))
     }
 
-    pub(super) fn may_forget(&self, record: &Record) -> bool {
-        record.ticks.end > self.over_capacity
+    pub(super) fn stored_counts(&self) -> &Result<StoredCounts<'a>, Reason> {
+        self.stored_counts.get_or_init(|| StoredCounts::learn(self))
     }
 
-    /// Whether a clock that stepped back puts the call in a window before the latest one seen.
-    pub(super) fn is_earlier(record: &Record, slot: Slot) -> bool {
-        record.latest > record.now && slot.counting.has_ended(slot.counting.fresh(record.now), record.latest)
-    }
-
-    /// For each key that met a malformed item, the tick from which its counts mean nothing.
-    pub(super) fn spoilt_keys(&self) -> Vec<(u32, u32)> {
-        let spoilt = self.sent.iter().filter(|(_, request)| request.exchange.met_malformed);
-        spoilt.map(|&(sender, _)| (self.records[sender].key, self.records[sender].ticks.start)).collect()
-    }
-
-    pub(super) fn ledger(&self) -> Option<&Ledger<'a>> {
-        self.ledger.get_or_init(|| Ledger::learn(self)).as_ref()
-    }
-
-    /// How many windows the call heard that it had counted in, and its writes after the last of them.
-    pub(super) fn last_window_writes(
-        &self,
-        index: usize,
-    ) -> (usize, impl Iterator<Item = &'a Exchange> + Clone + '_) {
-        let is_done = |exchange: &&Exchange| heard(exchange) == Some(Served::Done);
-        let latest_first = self.writes(index).rev().take_while(move |exchange| !is_done(exchange));
-        (self.writes(index).filter(is_done).count(), latest_first)
-    }
-
-    /// The window whose write was the call's last and met a key-range throttle, if there is one.
-    pub(super) fn throttled_window(&self, index: usize) -> Option<usize> {
-        let (counted, mut writes) = self.last_window_writes(index);
-        (self.knows_requests(index) && writes.next().is_some_and(is_key_range_throttled)).then_some(counted)
-    }
-
-    /// The same if any write to that window did, though a retry then met something else.
-    pub(super) fn once_throttled_window(&self, index: usize) -> Option<usize> {
-        let (counted, mut writes) = self.last_window_writes(index);
-        writes.any(is_key_range_throttled).then_some(counted)
-    }
-
-    /// Whether the answer says to try again 5 seconds after some instant of the call.
-    pub(super) fn says_five_seconds(record: &Record) -> bool {
-        let reset_at = record.outcome.answer().and_then(|answer| answer.reset_at);
-        let earliest = record.now + FIVE_SECONDS;
-        reset_at.is_none_or(|reset_at| {
-            (earliest as f64..=(earliest + record.duration_ms()) as f64).contains(&reset_at.get())
-        })
-    }
-
-    pub(crate) fn course(&self, index: usize) -> Course {
-        let record = &self.records[index];
-        let refused = matches!(&record.outcome, Outcome::Answered(answer) if answer.allowed == Some(false));
-        if !refused || !self.profile.flood_aware || self.info.backend.is_none() {
-            return Course::Ordinary;
-        }
-        if !self.knows_requests(index) || self.requests(index).next().is_none() {
-            return if Self::says_five_seconds(record) { Course::Remembered } else { Course::Ordinary };
-        }
-        let (counted, mut writes) = self.last_window_writes(index);
-        match writes.clone().next() {
-            Some(last) if last.fault == Some(Fault::ConditionFails) => Course::Forced(counted),
-            Some(last) if heard(last) == Some(Served::ConditionFailed) => Course::Ordinary,
-            _ if writes.any(is_key_range_throttled) => Course::Throttled(counted),
-            _ => Course::Ordinary,
-        }
-    }
-
-    /// Which of the call's windows its refusal names. A store has only the one.
-    pub(super) fn refusing_window(&self, record: &Record) -> Option<usize> {
+    /// The limit that the call's refusal names, and how many come before it. A store has only the one.
+    pub(super) fn refusing_limit(&self, record: &Record) -> Option<(usize, Limit)> {
         let answer = record.outcome.answer().filter(|answer| answer.allowed == Some(false))?;
         let named = answer.refusal.and_then(|named| named.window);
-        self.slots(record).position(|slot| slot.window.is_none() || slot.window == named)
+        self.limits(record).enumerate().find(|(_, limit)| limit.window.is_none() || limit.window == named)
     }
 }

@@ -1,23 +1,62 @@
-//! A call as the steps that its answer says it took.
+//! A call as the atomic steps on the twin that its answer says it took.
 
-use ratetwin_reference::{Anchor, Boundary};
+use ratetwin_reference::model::{self, Answer, Call, Model};
+use ratetwin_reference::registry::Twin;
 
-use super::action::{Action, Deed, Spot};
-use super::evidence::{Course, Evidence, Slot, heard};
-use crate::history::Record;
-use crate::reply::{Answer, Outcome};
+use super::evidence::{Evidence, heard};
+use super::hot_partition;
+use crate::reply::{self, Outcome};
 use crate::scenario::Op;
-
-/// On the real clock a case's own duration shifts `reset_at`, and a case lasts less than this.
-const REAL_CLOCK_SLACK_MS: u64 = 60_000;
+use crate::twin::Limit;
 
 #[derive(Clone, Debug)]
-pub(super) struct Operation {
+pub(super) struct Operation<'a, M = Twin> {
     pub(super) record: usize,
     pub(super) start: u32,
     /// `None` when it is uncertain: any first few of its steps may happen, at any time after its start.
     pub(super) end: Option<u32>,
-    pub(super) actions: Vec<Action>,
+    pub(super) steps: Vec<Step<'a, M>>,
+}
+
+/// A call on the model of one of a key's limits.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step<'a, M = Twin> {
+    pub(super) kind: Kind,
+    pub(super) limit: usize,
+    pub(super) model: M,
+    pub(super) call: Call<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Plain,
+    /// Its answer is a refusal that names no limit, so this one may have admitted it and a later one refused.
+    MayAdmit,
+    /// In place of the call, makes the key as new under every limit.
+    Forget,
+    /// Stands for an answer that no state explains.
+    Impossible,
+}
+
+impl<'a, M: Model> Step<'a, M> {
+    /// The call as one that this limit admitted.
+    pub(super) fn admitted(&self) -> Call<'a> {
+        Call { answer: Answer::verdict(true), ..self.call }
+    }
+
+    /// The parts of the key's state that it can see, each with its limit.
+    pub(super) fn parts(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.model.parts(&self.call.at).into_iter().map(|part| (self.limit, part))
+    }
+}
+
+/// Equal steps are interchangeable.
+impl<M: Model> PartialEq for Step<'_, M> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind, self.limit, self.model) == (other.kind, other.limit, other.model)
+            && self.call == Call { at: self.call.at, ..other.call }
+            && self.model.same_time(&self.call.at, &other.call.at)
+    }
 }
 
 /// How strictly to read a history.
@@ -29,188 +68,101 @@ pub(super) struct Reading {
     pub(super) verdicts_only: bool,
 }
 
-const ADMITTED: Answer =
-    Answer { count: None, allowed: Some(true), remaining: None, reset_at: None, refusal: None };
-
 impl Evidence<'_> {
-    /// How far a right `reset_at` may be from the twin's.
-    pub(super) fn reset_slack_ms(&self, record: &Record) -> u64 {
-        // A first-hit store may add what its backend says is left to its own clock.
-        let drift = match self.profile.anchor {
-            Anchor::Epoch => 0,
-            _ => self.run.scenario.skew_spread_ms() + record.duration_ms() + (record.latest - record.now),
-        };
-        self.profile
-            .reset_slack_ms
-            .saturating_add(drift + if self.profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 })
+    #[inline]
+    pub(super) fn step(&self, index: usize, limit: &Limit, op: model::Op, answer: Answer) -> Step<'_> {
+        Step { kind: Kind::Plain, limit: limit.id(), model: limit.twin, call: self.call(index, op, answer) }
     }
 
-    /// `spent` is all that the key's earlier calls have cost.
-    pub(super) fn action(&self, index: usize, slot: Slot, deed: Deed, spent: u64) -> Action {
-        let record = &self.records[index];
-        let spot = if self.profile.anchor == Anchor::Epoch {
-            let end = slot.counting.fresh(record.now).end;
-            let or_next = self.profile.boundary == Boundary::Old && end == record.now;
-            Spot::Grid { end, or_next, earlier: Self::is_earlier(record, slot) }
-        } else {
-            let mut times = vec![record.now, record.latest];
-            if !self.profile.real_clock {
-                times.extend(self.requests(index).filter_map(|exchange| Some(exchange.applied?.at.wall_ms)));
-            }
-            times.dedup();
-            Spot::FirstHit { times, behind: (record.latest > record.now).then_some((record.latest, spent)) }
-        };
-        let (may_forget, reset_slack_ms) = (self.may_forget(record), self.reset_slack_ms(record));
-        Action { deed, spot, length_ms: slot.length_ms, counting: slot.counting, may_forget, reset_slack_ms }
-    }
-
-    /// What the call does in each of its windows when nothing is known of its answer.
-    fn unseen_deeds(&self, record: &Record) -> Vec<(Slot, Deed)> {
-        let step = self.run.step(record);
-        let deed = |slot: Slot| match step.op {
-            Op::Hit => Some(Deed::Hit { cost: step.cost, limit: slot.cap, shown: Answer::default() }),
-            Op::Check => Some(Deed::Hit { cost: 1, limit: slot.cap, shown: ADMITTED }),
-            Op::Refund => Some(Deed::Refund),
-            Op::Forget | Op::Reset => Some(Deed::Forget),
-            Op::Peek | Op::Size => None,
-        };
-        self.slots(record).filter_map(|slot| Some((slot, deed(slot)?))).collect()
-    }
-
-    /// The steps of an answered call, or `None` if its answer could follow from no steps at all.
-    fn answered_deeds(&self, index: usize, answer: Answer, reading: Reading) -> Option<Vec<(Slot, Deed)>> {
-        let record = &self.records[index];
-        let (step, mut deeds) = (self.run.step(record), self.unseen_deeds(record));
-        let shown = if reading.verdicts_only {
-            Answer { allowed: answer.allowed, ..Answer::default() }
-        } else {
-            answer
-        };
-        let course = self.course(index);
-        match step.op {
-            Op::Peek => return Some(self.slots(record).map(|slot| (slot, Deed::Peek { shown })).collect()),
-            Op::Hit if course == Course::Ordinary => {
-                deeds[0].1 = Deed::Hit { cost: step.cost, limit: deeds[0].0.cap, shown }
-            }
-            Op::Hit | Op::Check if answer.allowed == Some(false) => {
-                return self.refusal_deeds(index, shown, course, deeds);
-            }
-            _ => {}
+    /// The steps that the call may take when nothing is known of its answer.
+    pub(super) fn unseen_steps(&self, index: usize) -> Vec<Step<'_>> {
+        let (mut steps, own) = (Vec::new(), |op| self.step(index, &self.store_limit, op, Answer::default()));
+        match self.run.step(&self.records[index]).op {
+            Op::Hit => steps.push(own(model::Op::Hit)),
+            Op::Check => self.check_steps(index, None, Answer::default(), &mut |step| steps.push(*step)),
+            Op::Refund => steps.push(own(model::Op::Refund)),
+            Op::Forget | Op::Reset => steps.push(Step { kind: Kind::Forget, ..own(model::Op::Peek) }),
+            Op::Peek | Op::Size => {}
         }
-        Some(deeds)
+        steps
     }
 
-    fn refusal_deeds(
-        &self,
+    /// Gives the steps that an answered call took, going by the part of its answer that is `judged`.
+    #[inline]
+    pub(super) fn answered_steps<'e>(
+        &'e self,
         index: usize,
-        shown: Answer,
-        course: Course,
-        mut deeds: Vec<(Slot, Deed)>,
-    ) -> Option<Vec<(Slot, Deed)>> {
-        let record = &self.records[index];
-        let refusal = Answer { allowed: Some(false), reset_at: shown.reset_at, ..Answer::default() };
-        let is_named = record.outcome.answer()?.refusal.is_some() || self.run.step(record).op == Op::Hit;
-        let counted = match course {
-            Course::Ordinary => None,
-            Course::Forced(window) | Course::Throttled(window) => Some(window),
-            Course::Remembered => Some(0),
-        };
-        if !is_named && counted.is_none() {
-            for (slot, deed) in &mut deeds {
-                *deed = Deed::AdmitOrRefuse { limit: slot.cap, refusal };
+        judged: &reply::Answer,
+        each: &mut impl FnMut(&Step<'e>),
+    ) {
+        let (record, answer) = (&self.records[index], judged.for_twin());
+        let (said, own) = (record.outcome.answer().unwrap_or(judged), |op, answer| {
+            self.step(index, &self.store_limit, op, answer)
+        });
+        let impossible = || Step { kind: Kind::Impossible, ..own(model::Op::Peek, Answer::default()) };
+        if let Some(cause) = hot_partition::cause(self, index) {
+            return cause.steps(self, index, judged).unwrap_or(vec![impossible()]).iter().for_each(each);
+        }
+        match (self.run.step(record).op, said.allowed) {
+            (Op::Hit, _) if said.shows_count() => each(&own(model::Op::Hit, answer)),
+            (Op::Peek, _) if said.count.is_some() => {
+                each(&own(model::Op::Peek, Answer { count: answer.count, ..Answer::default() }))
             }
-            let (slot, last) = deeds.last_mut()?;
-            *last = Deed::Hit { cost: 1, limit: slot.cap, shown: refusal };
-            return Some(deeds);
-        }
-        let Some(refusing) = self.refusing_window(record) else {
-            // With no window named, all that is known is which ones counted.
-            deeds.truncate(counted.filter(|_| !is_named)?);
-            return Some(deeds);
-        };
-        let slot = deeds[refusing].0;
-        if !Self::is_well_formed(record, &shown, slot) || counted.is_some_and(|counted| refusing < counted) {
-            return None;
-        }
-        deeds.truncate(counted.unwrap_or(refusing));
-        let limit = (slot.cap + 1).saturating_sub(self.run.step(record).cost);
-        match course {
-            Course::Ordinary => deeds.push((slot, Deed::Hit { cost: 1, limit: slot.cap, shown: refusal })),
-            Course::Forced(window) => {
-                let end = slot.counting.fresh(record.now).end as f64;
-                let ends_right = self.profile.anchor != Anchor::Epoch
-                    || shown.reset_at.is_none_or(|reset_at| reset_at.get() == end);
-                return (window == refusing && ends_right).then_some(deeds);
+            (Op::Check, Some(true)) => self.check_steps(index, None, answer, each),
+            (Op::Check, Some(false)) => {
+                let named = || self.refusing_limit(record).map(|(_, limit)| limit);
+                let last = if said.refusal.is_some() { named() } else { self.limits(record).last() };
+                match last.filter(|limit| judged.fits(limit.cap, record.clock())) {
+                    Some(last) => self.check_steps(index, Some((last, said.refusal.is_some())), answer, each),
+                    None => each(&impossible()),
+                }
             }
-            _ if shown.reset_at.is_some() && !Self::says_five_seconds(record) => return None,
-            _ => deeds.push((slot, Deed::FindFull { limit })),
+            (Op::Hit | Op::Peek | Op::Check, _) => each(&impossible()),
+            _ => self.unseen_steps(index).iter().for_each(each),
         }
-        Some(deeds)
     }
 
-    /// Whether a refusal gives its window's cap, and a wait that ends at its `reset_at`.
-    pub(super) fn is_well_formed(record: &Record, shown: &Answer, slot: Slot) -> bool {
-        shown.refusal.is_none_or(|named| {
-            let wait_from =
-                |now: u64| shown.reset_at.map_or(0.0, |reset_at| (reset_at.get() - now as f64).max(0.0));
-            let waits = wait_from(record.now + record.duration_ms())..=wait_from(record.now);
-            named.limit.is_none_or(|limit| limit.is(slot.cap))
-                && named.retry_after_ms.is_none_or(|wait| waits.contains(&wait.get()))
-        })
+    /// The steps of a check. `refuser` is the last limit that can have refused it, and whether the answer names it.
+    #[inline]
+    fn check_steps<'e>(
+        &'e self,
+        index: usize,
+        refuser: Option<(Limit, bool)>,
+        said: Answer,
+        each: &mut impl FnMut(&Step<'e>),
+    ) {
+        let refusal = Answer { reset_at: said.reset_at, ..Answer::verdict(false) };
+        model::check(self.limits(&self.records[index]), |limit| {
+            let refuses = refuser.is_some_and(|(refuser, _)| refuser.window == limit.window);
+            let (kind, answer) = match refuser {
+                _ if refuses => (Kind::Plain, refusal),
+                Some((_, false)) => (Kind::MayAdmit, refusal),
+                _ => (Kind::Plain, Answer::verdict(true)),
+            };
+            each(&Step { kind, ..self.step(index, limit, model::Op::Hit, answer) });
+            !refuses
+        });
     }
 
     /// The call's own operation, and an uncertain one for each step that may have happened besides.
-    pub(super) fn operations(
-        &self,
-        index: usize,
-        reading: Reading,
-        spent: u64,
-        operations: &mut Vec<Operation>,
-    ) {
-        let record = &self.records[index];
-        let mut add = |end: Option<u32>, deeds: Vec<(Slot, Deed)>| {
-            let actions: Vec<Action> =
-                deeds.into_iter().map(|(slot, deed)| self.action(index, slot, deed, spent)).collect();
-            if !actions.is_empty() {
-                operations.push(Operation { record: index, start: record.ticks.start, end, actions });
-            }
-        };
-        let op = self.run.step(record).op;
+    pub(super) fn operations(&self, index: usize, reading: Reading) -> impl Iterator<Item = Operation<'_>> {
+        let (record, mut own) = (&self.records[index], Vec::new());
         match &record.outcome {
-            Outcome::Answered(answer) => {
-                let is_mute = match op {
-                    Op::Hit => !answer.shows_count(),
-                    Op::Check => answer.allowed.is_none(),
-                    Op::Peek => answer.count.is_none(),
-                    _ => false,
-                };
-                let deeds = self.answered_deeds(index, *answer, reading).filter(|_| !is_mute);
-                add(
-                    Some(record.ticks.end),
-                    deeds.unwrap_or_else(|| vec![(self.any_slot(record), Deed::Impossible)]),
-                );
+            Outcome::Answered(said) => {
+                let verdict = reply::Answer { allowed: said.allowed, ..Default::default() };
+                let judged = if reading.verdicts_only { &verdict } else { said };
+                self.answered_steps(index, judged, &mut |step| own.push(*step));
             }
             Outcome::Failed { may_have_applied: false, .. } => {}
-            _ => add(None, self.unseen_deeds(record)),
+            _ => own = self.unseen_steps(index),
         }
-
-        let unheard =
-            self.writes(index).filter(|write| write.applied.is_some() && heard(write).is_none()).count();
-        let may_repeat = reading.allows_repeats || matches!(op, Op::Forget | Op::Reset);
-        for _ in 0..if may_repeat { unheard } else { 0 } {
-            self.unseen_deeds(record).into_iter().for_each(|deed| add(None, vec![deed]));
-        }
-        if let Course::Throttled(window) = self.course(index)
-            && self.last_window_writes(index).1.any(|write| write.applied.is_some())
-        {
-            add(None, self.unseen_deeds(record).into_iter().skip(window).take(1).collect());
-        }
-    }
-
-    /// A window for a step that looks at none, since a policy may cap nothing.
-    fn any_slot(&self, record: &Record) -> Slot {
-        let length_ms = self.run.scenario.window_ms;
-        let fallback = Slot { window: None, length_ms, cap: 0, counting: self.profile.counting(length_ms) };
-        self.slots(record).next().unwrap_or(fallback)
+        let may_repeat = reading.allows_repeats || matches!(self.run.step(record).op, Op::Forget | Op::Reset);
+        let lost = self.writes(index).filter(|write| write.applied.is_some() && heard(write).is_none());
+        let repeats =
+            (0..if may_repeat { lost.count() } else { 0 }).flat_map(move |_| self.unseen_steps(index));
+        let others = repeats.chain(hot_partition::doubtful_step(self, index)).map(|step| (None, vec![step]));
+        let own = (!own.is_empty()).then(|| (record.outcome.answer().map(|_| record.ticks.end), own));
+        let start = record.ticks.start;
+        own.into_iter().chain(others).map(move |(end, steps)| Operation { record: index, start, end, steps })
     }
 }

@@ -1,56 +1,58 @@
 //! Recovery: once faults are five seconds past, answers follow from the counts that the backend holds.
 
-use ratetwin_reference::Counter;
+use ratetwin_reference::model::{self, Answer, Model};
 
-use super::action::agrees;
-use super::evidence::{Course, Evidence, is_troubled};
-use super::{FIVE_SECONDS, Violation};
-use crate::Rule;
-use crate::reply::{Answer, Outcome};
-use crate::report::said;
+use super::evidence::{Evidence, NO_BACKEND, REAL_CLOCK, is_troubled};
+use super::stored_counts::StoredCounts;
+use super::{Legal, Problem, Ruling, hot_partition};
+use crate::reply::Outcome;
 use crate::scenario::Op;
+use crate::twin::LIMITS;
 
-pub(super) fn check(evidence: &Evidence<'_>) -> Option<Violation> {
-    let mut calm_from: Option<u64> = None;
+/// How long any subject has to recover from a fault.
+pub(super) const RECOVERY_MS: u64 = 5_000;
+
+pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
+    if evidence.info.backend.is_none() || evidence.profile.real_clock {
+        return if evidence.info.backend.is_none() { NO_BACKEND } else { REAL_CLOCK };
+    }
+    let (mut calm_from, mut looked) = (None::<u64>, false);
     for (index, record) in evidence.records.iter().enumerate() {
         if record.outcome == Outcome::Cancelled || evidence.requests(index).any(is_troubled) {
             let landings =
                 evidence.requests(index).filter_map(|exchange| Some(exchange.applied?.at.elapsed_ms));
-            calm_from = calm_from.max(Some(landings.fold(record.ended_ms, u64::max) + FIVE_SECONDS));
+            calm_from = calm_from.max(Some(landings.fold(record.ended_ms, u64::max) + RECOVERY_MS));
         } else if calm_from.is_some_and(|calm_from| record.began_ms >= calm_from)
             && evidence.overlapping(index).next().is_none()
-            && evidence.course(index) == Course::Ordinary
-            && let Some(violation) = check_call(evidence, index)
+            && hot_partition::cause(evidence, index).is_none()
         {
-            return Some(violation);
+            match evidence.stored_counts().as_ref().map(|counts| compare(evidence, counts, index)) {
+                Err(&reason) => return Ruling::NotApplicable(reason),
+                Ok(Some(Err(legal))) => return Ruling::Broken(index, Problem::NotRecovered(legal)),
+                Ok(compared) => looked |= compared.is_some(),
+            }
         }
     }
-    None
+    Ruling::held_if(looked, "no call came 5 s or more after a fault")
 }
 
-fn check_call(evidence: &Evidence<'_>, index: usize) -> Option<Violation> {
-    let record = &evidence.records[index];
-    let (step, answer, ledger) = (evidence.run.step(record), record.outcome.answer()?, evidence.ledger()?);
-    step.op.is_attempt().then_some(())?;
-    let mut expected = "allowed".to_owned();
-    let mut is_right = answer.allowed == Some(true);
-    for slot in evidence.slots(record) {
-        let held = ledger.held(record, slot, record.applied.start.into())?;
-        let (after, allowed) = slot.counting.hit(Counter { end: 0, count: held }, step.cost, slot.cap);
-        if step.op == Op::Hit {
-            let shown = Answer { reset_at: None, ..*answer };
-            is_right = agrees(&shown, after, allowed, held + step.cost - after.count, slot.cap, 0);
-            expected = format!("count {}", after.count);
-        } else if !allowed {
-            is_right = answer.allowed == Some(false)
-                && answer.refusal.is_none_or(|named| named.window == slot.window);
-            expected = format!("refused by {}", slot.name());
-            break;
-        }
+/// Whether an attempt's answer follows from what the backend held as it began. If not, those that would.
+fn compare(evidence: &Evidence<'_>, counts: &StoredCounts<'_>, index: usize) -> Option<Result<(), Legal>> {
+    let (record, twin) = (&evidence.records[index], evidence.store_limit.twin);
+    let (op, mut states, mut legal) =
+        (evidence.run.step(record).op, [(); LIMITS].map(|()| twin.start()), Legal::default());
+    let said = record.outcome.answer().filter(|_| op.is_attempt())?;
+    for limit in evidence.limits(record) {
+        (_, states[limit.id()]) = counts.held(record, &limit, record.applied.start.into())?;
     }
-    (!is_right).then(|| {
-        let actual = said(step.op, &record.outcome);
-        let complaint = format!("answered \"{actual}\" 5 s or more after the last fault, but what the backend holds gives \"{expected}\"");
-        Violation::new(Rule::Recovery, index, complaint, expected)
-    })
+    legal.gather(evidence, index, 0, &states);
+    // When a window ends is not among what the stored counts tell.
+    let hit = evidence.call(index, model::Op::Hit, Answer { reset_at: None, ..said.for_twin() });
+    let mut refusers = legal.answers.iter().filter(|(.., answer)| !answer.allowed).map(|answer| answer.0);
+    let is_legal = match (op, said.allowed) {
+        (Op::Hit, _) => twin.step(&mut states[0], &hit, &mut drop),
+        (_, Some(false)) => refusers.any(|window| said.refusal.is_none_or(|named| named.window == window)),
+        (_, allowed) => allowed.is_some() && legal.may_allow,
+    };
+    Some(if is_legal { Ok(()) } else { Err(legal) })
 }

@@ -1,15 +1,15 @@
 //! The search for an order of one key's steps, and an outcome of each uncertain one, that explains it.
 //!
 //! It walks the starts and ends of calls in time, and takes steps only when a call is about to end.
-//! Each point of the walk holds the counters and how far the calls in flight have got, so the points
-//! at one position are the set of states that are still possible there.
+//! Each point of the walk holds the twin's states and how far the calls in flight have got, so the points
+//! at one position are the set of states that are still possible there. What a step does is up to the model.
 
 use std::cmp::Reverse;
 
 use ahash::{AHashMap, AHashSet};
+use ratetwin_reference::model::Model;
 
-use super::action::{Action, Counters, Deed, Place};
-use super::operation::Operation;
+use super::operation::{Kind, Operation, Step};
 
 /// How many points one search may visit, beyond a few for each step.
 pub(super) const BUDGET: usize = 400_000;
@@ -25,44 +25,52 @@ pub(super) struct Open {
     copies: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Point {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Point<State> {
     position: u32,
-    /// Going window by window, the length below which no more steps are taken until a call starts.
-    floor_ms: u64,
+    /// Going limit by limit, the limit below which no more steps are taken until a call starts.
+    floor: usize,
     pub(super) open: Vec<Open>,
-    pub(super) counters: Counters,
+    /// By limit.
+    pub(super) states: Vec<State>,
 }
 
-pub(super) enum Finding {
+pub(super) enum Conclusion<State> {
     Explained,
     /// No order gets past the end of this operation. These points got that far.
-    Stuck(usize, Vec<Point>),
+    Stuck(usize, Vec<Point<State>>),
     OutOfBudget,
 }
 
-pub(super) struct Search<'a> {
-    operations: &'a [Operation],
+/// Is shown each point that a search comes to.
+pub(super) type Visitor<'a, State> = &'a mut dyn FnMut(&Point<State>);
+
+pub(super) struct Search<'a, M> {
+    operations: &'a [Operation<'a, M>],
+    /// By limit, a model that can start and evict its state.
+    models: Vec<M>,
+    /// The tick after which the store may evict.
+    evicts_after: u32,
     /// Each start and end in time: its tick, its operation, and whether it is the end.
     events: Vec<(u32, u32, bool)>,
     /// For each operation, the first that has the same steps and is as certain.
     kinds: Vec<u32>,
-    /// The last position at which a place is looked at.
-    last_use: AHashMap<Place, u32>,
-    /// Going window by window, the tick of the next start from each position.
+    /// The last position at which each part of each limit's state is looked at.
+    last_use: AHashMap<(usize, u64), u32>,
+    /// Going limit by limit, the tick of the next start from each position.
     next_starts: Option<Vec<u32>>,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn new(operations: &'a [Operation]) -> Self {
-        let mut events = Vec::with_capacity(2 * operations.len());
+impl<'a, M: Model> Search<'a, M> {
+    pub(super) fn new(operations: &'a [Operation<'a, M>], evicts_after: u32) -> Self {
+        let (mut events, mut models) = (Vec::with_capacity(2 * operations.len()), Vec::new());
         let (mut kinds, mut firsts) = (Vec::with_capacity(operations.len()), Vec::<u32>::new());
         for (index, operation) in (0..).zip(operations) {
             events.push((operation.start, index, false));
             events.extend(operation.end.map(|end| (end, index, true)));
             let like = firsts.iter().rev().take(KINDS_COMPARED).copied().find(|&first| {
                 let first = &operations[first as usize];
-                first.end.is_some() == operation.end.is_some() && first.actions == operation.actions
+                first.end.is_some() == operation.end.is_some() && first.steps == operation.steps
             });
             firsts.extend(like.is_none().then_some(index));
             kinds.push(like.unwrap_or(index));
@@ -70,198 +78,220 @@ impl<'a> Search<'a> {
         events.sort_unstable();
         let mut last_use = AHashMap::new();
         for (position, &(_, index, _)) in (0..).zip(&events) {
-            let places = operations[index as usize].actions.iter().flat_map(|action| action.places());
-            last_use.extend(places.map(|place| (place, position)));
+            for step in &operations[index as usize].steps {
+                last_use.extend(step.parts().map(|part| (part, position)));
+                models.resize(models.len().max(step.limit + 1), step.model);
+                models[step.limit] = step.model;
+            }
         }
-        Self { operations, events, kinds, last_use, next_starts: None }
+        Self { operations, models, evicts_after, events, kinds, last_use, next_starts: None }
     }
 
     /// The same search, trying only orders in which the steps between two starts go from the shortest
-    /// window to the longest. Sorting them so changes no call's order and no counter's, so nothing is
+    /// limit to the longest. Sorting them so changes no call's order and no limit's, so nothing is
     /// lost, but the call that it blames may not be the first to go wrong.
-    pub(super) fn window_by_window(operations: &'a [Operation]) -> Option<Self> {
-        // Forgetting touches every counter, so it cannot be sorted.
-        if operations
-            .iter()
-            .flat_map(|operation| &operation.actions)
-            .any(|action| action.deed == Deed::Forget)
-        {
-            return None;
+    pub(super) fn limit_by_limit(self) -> Option<Self> {
+        let mut next_starts = vec![u32::MAX; self.events.len() + 1];
+        for (position, &(tick, index, is_end)) in self.events.iter().enumerate().rev() {
+            next_starts[position] = if is_end { next_starts[position + 1] } else { tick };
+            // Nothing can be sorted past a step that touches every limit, or past the start of evictions.
+            let next_end =
+                self.events.get(position + 1).filter(|next| is_end && next.2).map_or(0, |next| next.0);
+            let forgets = self.operations[index as usize].steps[0].kind == Kind::Forget;
+            (!forgets && !(tick..next_end).contains(&self.evicts_after)).then_some(())?;
         }
-        let (search, mut next) = (Self::new(operations), u32::MAX);
-        let backwards = search.events.iter().rev().map(|&(tick, _, is_end)| {
-            next = if is_end { next } else { tick };
-            next
-        });
-        let mut next_starts: Vec<u32> = backwards.collect();
-        next_starts.reverse();
-        Some(Self { next_starts: Some(next_starts), ..search })
+        Some(Self { next_starts: Some(next_starts), ..self })
     }
 
-    fn actions_left(&self, open: &Open) -> &'a [Action] {
-        &self.operations[open.operation as usize].actions[usize::from(open.progress)..]
+    fn start(&self) -> Vec<M::State> {
+        self.models.iter().map(M::start).collect()
     }
 
-    fn next_start(&self, point: &Point) -> Option<u32> {
-        self.next_starts.as_ref()?.get(point.position as usize).copied()
+    fn steps_left(&self, open: &Open) -> &'a [Step<'a, M>] {
+        &self.operations[open.operation as usize].steps[usize::from(open.progress)..]
     }
 
-    /// Going window by window, the calls that must end before another starts.
-    fn due<'p>(&self, point: &'p Point) -> impl Iterator<Item = &'p Open> + use<'a, 'p> {
+    fn next_start(&self, point: &Point<M::State>) -> Option<u32> {
+        Some(self.next_starts.as_ref()?[point.position as usize])
+    }
+
+    /// Going limit by limit, the calls that must end before another starts.
+    fn due<'p>(&self, point: &'p Point<M::State>) -> impl Iterator<Item = &'p Open> + use<'a, 'p, M> {
         let (operations, next_start) = (self.operations, self.next_start(point).unwrap_or(0));
         let is_due =
             move |open: &&Open| operations[open.operation as usize].end.is_some_and(|end| end < next_start);
         point.open.iter().filter(is_due)
     }
 
-    /// How much of the history the point explains.
-    fn depth(&self, point: &Point) -> (u32, Reverse<usize>) {
-        let owed = self.due(point).map(|open| self.actions_left(open).len()).sum();
-        (self.next_start(point).unwrap_or(point.position), Reverse(owed))
-    }
-
-    /// The operation whose step nothing explains, from the deepest points.
-    fn stuck(&self, mut points: Vec<Point>) -> Finding {
-        let first = &points[0];
-        let owing = self.due(first).min_by_key(|open| self.actions_left(open)[0].length_ms);
-        let culprit = owing.map_or(self.events[first.position as usize].1, |open| open.operation);
-        points.retain(|point| point.open.iter().any(|open| open.operation == culprit));
-        Finding::Stuck(culprit as usize, points)
-    }
-
-    /// Searches depth first. With `visit` it goes on past the first explanation, and shows it every point.
-    pub(super) fn run(&self, budget: usize, mut visit: Option<&mut dyn FnMut(&Point)>) -> Finding {
-        let mut budget = budget
-            + POINTS_A_STEP * self.operations.iter().map(|operation| operation.actions.len()).sum::<usize>();
-        let (mut stack, mut seen) = (vec![self.advanced(Point::default())], AHashSet::new());
-        let (mut furthest, mut deepest, mut explained) = (Vec::<Point>::new(), None, false);
-        while let Some(point) = stack.pop() {
-            let Some(&(_, ending, _)) = self.events.get(point.position as usize) else {
+    /// Searches depth first. With `visit` it goes on past the first explanation.
+    pub(super) fn run(&self, budget: usize, mut visit: Option<Visitor<M::State>>) -> Conclusion<M::State> {
+        let steps: usize = self.operations.iter().map(|operation| operation.steps.len()).sum();
+        let mut budget = budget + POINTS_A_STEP * steps;
+        let start = Point { position: 0, floor: 0, open: Vec::new(), states: self.start() };
+        let (mut stack, mut seen) = (vec![self.advanced(start)], AHashSet::new());
+        let (mut furthest, mut deepest, mut explained) = (Vec::new(), None, false);
+        while let Some(mut point) = stack.pop() {
+            let Some(&(tick, ending, _)) = self.events.get(point.position as usize) else {
                 explained = true;
                 if visit.is_none() {
                     break;
                 }
                 continue;
             };
-            let Some(left) = budget.checked_sub(1) else { return Finding::OutOfBudget };
+            let Some(left) = budget.checked_sub(1) else { return Conclusion::OutOfBudget };
             budget = left;
-            if let Some(visit) = &mut visit {
-                visit(&point);
-            }
+            visit.iter_mut().for_each(|visit| visit(&point));
 
-            let had_alternatives = !stack.is_empty();
-            let mut next = self.successors(&point, ending);
+            let may_evict = tick > self.evicts_after;
+            let in_place = if may_evict { None } else { self.step_in_place(&mut point) };
+            let mut next = in_place.unwrap_or_else(|| {
+                let owed: usize = self.due(&point).map(|open| self.steps_left(open).len()).sum();
+                let depth = Some((self.next_start(&point).unwrap_or(point.position), Reverse(owed)));
+                if depth > deepest {
+                    (deepest, furthest) = (depth, Vec::new());
+                }
+                let next = self.successors(&point, ending, may_evict);
+                furthest.extend((depth == deepest).then_some(point));
+                next
+            });
             // Until the walk first forks, no point can be reached twice.
-            if had_alternatives || next.len() > 1 || !seen.is_empty() {
+            if next.len() > 1 || !seen.is_empty() {
                 next.retain(|point| seen.insert(point.clone()));
             }
             stack.extend(next.into_iter().rev());
-            let depth = Some(self.depth(&point));
-            if depth > deepest {
-                (deepest, furthest) = (depth, Vec::new());
-            }
-            furthest.extend((depth == deepest).then_some(point));
         }
-        if explained { Finding::Explained } else { self.stuck(furthest) }
+        let Some(first) = furthest.first().filter(|_| !explained) else { return Conclusion::Explained };
+        let owing = self.due(first).min_by_key(|open| self.steps_left(open)[0].limit);
+        let culprit = owing.map_or(self.events[first.position as usize].1, |open| open.operation);
+        furthest.retain(|point| point.open.iter().any(|open| open.operation == culprit));
+        Conclusion::Stuck(culprit as usize, furthest)
     }
 
-    /// The points that one more step leads to, likeliest first.
-    fn successors(&self, point: &Point, ending: u32) -> Vec<Point> {
+    /// Takes the last step of the only call in flight, if it is legal, without copying a state that may be large.
+    fn step_in_place(&self, point: &mut Point<M::State>) -> Option<Vec<Point<M::State>>> {
+        let [open] = point.open[..] else { return None };
+        let step = self.steps_left(&open).first().filter(|step| step.kind == Kind::Plain)?;
+        let (mut forks, is_last) = (Vec::new(), self.steps_left(&open).len() == 1);
+        let state = &mut point.states[step.limit];
+        (is_last && step.model.step(state, &step.call, &mut |other| forks.push(other))).then_some(())?;
+        let first = Point { open: Vec::new(), states: std::mem::take(&mut point.states), ..*point };
+        let forks: Vec<_> = forks.into_iter().map(|state| first.with(step.limit, state)).collect();
+        Some([first].into_iter().chain(forks).map(|point| self.advanced(point)).collect())
+    }
+
+    /// The points that one more step or one eviction leads to, likeliest first.
+    fn successors(&self, point: &Point<M::State>, ending: u32, may_evict: bool) -> Vec<Point<M::State>> {
         let mut order: Vec<Open> = point.open.clone();
         order.sort_by_key(|open| {
             (open.operation != ending, self.operations[open.operation as usize].end.unwrap_or(u32::MAX))
         });
-        let ceiling_ms = self.due(point).map(|open| self.actions_left(open)[0].length_ms).min();
+        let ceiling = self.due(point).map(|open| self.steps_left(open)[0].limit).min();
         let is_due = |open: &Open| self.due(point).any(|due| due == open);
         let mut next = Vec::new();
         for (rank, &open) in order.iter().enumerate() {
             // Of calls that are alike, the one that ends first may as well go first.
             let kind = |open: &Open| (self.kinds[open.operation as usize], open.progress);
-            let (operation, action) =
-                (&self.operations[open.operation as usize], &self.actions_left(&open)[0]);
+            let step = &self.steps_left(&open)[0];
             // Of due calls it is enough that this step is alike, since all take it before any goes on.
             let is_like = |other: &Open| {
                 kind(other) == kind(&open)
                     || (is_due(&open)
                         && is_due(other)
-                        && !action.may_end_call()
-                        && self.actions_left(other)[0] == *action)
+                        && step.kind != Kind::MayAdmit
+                        && self.steps_left(other)[0] == *step)
             };
             if order[..rank].iter().any(is_like) {
                 continue;
             }
-            let is_in_order =
-                ceiling_ms.is_none_or(|ceiling_ms| (point.floor_ms..=ceiling_ms).contains(&action.length_ms));
-            let mut free_step = None;
-            action.take(&point.counters, |counters, ends_early| {
-                let is_free = operation.end.is_some() && action.only_looks() && counters == point.counters;
-                let mut stepped = self.stepped(point, open, counters, ends_early);
-                if is_free {
-                    free_step = Some(self.advanced(stepped));
-                } else if is_in_order {
-                    stepped.floor_ms = ceiling_ms.map_or(0, |_| action.length_ms);
-                    next.push(self.advanced(stepped));
-                }
-            });
-            if let Some(stepped) = free_step {
-                return vec![stepped];
+            let stepped = self.take(point, open);
+            // A step that must happen and changes nothing loses no order by happening now.
+            let is_free = step.kind == Kind::Plain && step.model.changes_nothing(&step.call);
+            if is_free && self.operations[open.operation as usize].end.is_some() && !stepped.is_empty() {
+                return stepped.into_iter().map(|point| self.advanced(point)).collect();
             }
+            if ceiling.is_none_or(|ceiling| (point.floor..=ceiling).contains(&step.limit)) {
+                let floor = ceiling.map_or(0, |_| step.limit);
+                next.extend(stepped.into_iter().map(|point| self.advanced(Point { floor, ..point })));
+            }
+        }
+        let steps_left = order.iter().filter(|_| may_evict).flat_map(|open| self.steps_left(open));
+        for (limit, part) in steps_left.flat_map(Step::parts) {
+            let mut state = point.states[limit].clone();
+            self.models[limit].evict(&mut state, |other| other == part);
+            next.extend((state != point.states[limit]).then(|| point.with(limit, state)));
         }
         next
     }
 
-    fn stepped(&self, point: &Point, open: Open, counters: Counters, ends_early: bool) -> Point {
-        let mut next = Point { open: point.open.clone(), counters, ..*point };
-        next.open.retain_mut(|other| {
+    /// Each point that the next step of one of these operations leads to.
+    fn take(&self, point: &Point<M::State>, open: Open) -> Vec<Point<M::State>> {
+        let (step, mut ended) = (&self.steps_left(&open)[0], point.clone());
+        ended.open.retain_mut(|other| {
             other.copies -= u32::from(*other == open);
             other.copies > 0
         });
-        if !ends_early
-            && usize::from(open.progress) + 1 < self.operations[open.operation as usize].actions.len()
-        {
-            next.add(open.operation, open.progress + 1);
+        let mut going_on = ended.clone();
+        if self.steps_left(&open).len() > 1 {
+            going_on.add(open.operation, open.progress + 1);
         }
-        next
+        let after = |point: &Point<M::State>, call| {
+            let (mut state, mut forks) = (point.states[step.limit].clone(), Vec::new());
+            let first = step.model.step(&mut state, &call, &mut |other| forks.push(other)).then_some(state);
+            Vec::from_iter(first.into_iter().chain(forks).map(|state| point.with(step.limit, state)))
+        };
+        match step.kind {
+            Kind::Plain => after(&going_on, step.call),
+            Kind::MayAdmit => [after(&going_on, step.admitted()), after(&ended, step.call)].concat(),
+            Kind::Forget => vec![Point { states: self.start(), ..ended }],
+            Kind::Impossible => Vec::new(),
+        }
     }
 
     /// Moves on to the next end of a call that has steps left, and drops what can no longer matter.
-    fn advanced(&self, mut point: Point) -> Point {
+    fn advanced(&self, mut point: Point<M::State>) -> Point<M::State> {
         let start = point.position;
         while let Some(&(_, index, is_end)) = self.events.get(point.position as usize) {
             if is_end && point.open.iter().any(|open| open.operation == index) {
                 break;
             }
             if !is_end {
-                point.floor_ms = 0;
-                let is_certain = self.operations[index as usize].end.is_some();
-                point.add(if is_certain { index } else { self.kinds[index as usize] }, 0);
+                let operation = &self.operations[index as usize];
+                let is_widened = |step: &Step<M>| {
+                    step.kind == Kind::Plain && step.model.widen(&mut point.states[step.limit], &step.call)
+                };
+                if operation.end.is_some() || !operation.steps.iter().all(is_widened) {
+                    point.add(operation.end.map_or(self.kinds[index as usize], |_| index), 0);
+                }
+                point.floor = 0;
             }
             point.position += 1;
         }
-        if self.next_start(&point) == Some(u32::MAX) {
-            let floor_ms = point.floor_ms;
-            point.open.retain(|open| self.actions_left(open)[0].length_ms >= floor_ms);
-            point.counters.retain(|(length_ms, _)| length_ms >= floor_ms);
+        let Point { position, floor, open, states } = &mut point;
+        if self.next_starts.as_ref().is_some_and(|starts| starts[*position as usize] == u32::MAX) {
+            open.retain(|open| self.steps_left(open)[0].limit >= *floor);
+            (0..*floor).for_each(|limit| states[limit] = self.models[limit].start());
         }
-        if point.position > start {
-            let is_live = |place: Place| self.last_use[&place] >= point.position;
-            let actions_left = |open: &Open| self.actions_left(open);
-            let matters = |open: &Open| {
-                actions_left(open)
-                    .iter()
-                    .any(|action| action.deed == Deed::Forget || action.places().any(is_live))
-            };
-            point.open.retain(matters);
-            let is_awaited = |place| {
-                point.open.iter().flat_map(actions_left).any(|action| action.places().any(|own| own == place))
-            };
-            point.counters.retain(|place| is_live(place) || is_awaited(place));
+        if *position > start {
+            let is_live = |part| self.last_use.get(&part).is_some_and(|last| last >= position);
+            let matters = |step: &Step<M>| step.kind == Kind::Forget || step.parts().any(is_live);
+            open.retain(|open| self.steps_left(open).iter().any(matters));
+            let awaited = || open.iter().flat_map(|open| self.steps_left(open)).flat_map(Step::parts);
+            let is_dead = |part| !is_live(part) && awaited().all(|own| own != part);
+            for (limit, state) in states.iter_mut().enumerate() {
+                self.models[limit].evict(state, |part| is_dead((limit, part)));
+            }
         }
         point
     }
 }
 
-impl Point {
+impl<State: Clone> Point<State> {
+    fn with(&self, limit: usize, state: State) -> Self {
+        let mut point = self.clone();
+        point.states[limit] = state;
+        point
+    }
+
     fn add(&mut self, operation: u32, progress: u8) {
         match self.open.binary_search_by_key(&(operation, progress), |open| (open.operation, open.progress)) {
             Ok(index) => self.open[index].copies += 1,

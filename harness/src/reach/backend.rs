@@ -5,7 +5,8 @@ use ratetwin_mock::{Access, Exchange, Expiry, Fault, Outcome};
 use super::{Event, Reached};
 use crate::history::Run;
 use crate::info::SubjectInfo;
-use crate::judge::{Course, Evidence};
+use crate::judge::Evidence;
+use crate::judge::hot_partition::{RefusalCause, cause};
 use crate::scenario::loses_reply;
 
 pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
@@ -14,16 +15,20 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
     let evidence = Evidence::new(run, info);
     let mut outage_from = None;
     for (index, record) in evidence.records.iter().enumerate() {
-        let Some(slot) = evidence.slots(record).next() else { continue };
+        let Some(limit) = evidence.limits(record).next() else { continue };
         let refused = record.outcome.answer().is_some_and(|answer| answer.allowed == Some(false));
-        reached.note(Event::FloodRefusal, matches!(evidence.course(index), Course::Throttled(_)));
+        reached.note(
+            Event::ThrottledRefusal,
+            matches!(cause(&evidence, index), Some(RefusalCause::Throttled(_))),
+        );
         reached.note(Event::Remembered, refused && evidence.requests(index).next().is_none());
         for exchange in evidence.requests(index) {
             let Some(applied) = exchange.applied else { continue };
             let arrival = record.now + applied.at.elapsed_ms.saturating_sub(record.began_ms);
             reached.note(
                 Event::LateAcrossBoundary,
-                slot.counting.has_ended(slot.counting.fresh(record.now), arrival),
+                arrival > record.now
+                    && limit.first_period(record.now).is_some_and(|period| arrival > period.last),
             );
             reached.note(
                 Event::LateWrite,
@@ -43,7 +48,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
         let is_down = evidence.requests(index).all(|exchange| exchange.applied.is_none())
             && record.outcome.answer().is_none();
         let from = *outage_from.get_or_insert(record.began_ms);
-        let is_long = is_down && record.began_ms - from > slot.length_ms;
+        let is_long = is_down && record.began_ms - from > limit.length_ms;
         reached.note(Event::LongOutage, is_long);
         outage_from = outage_from.filter(|_| is_down && !is_long);
     }

@@ -1,23 +1,20 @@
 //! What a run reached in its clocks, keys and calls. A run or a flood counts once, by its first call.
 
+use ratetwin_reference::model::Period;
+
 use super::{Event, Reached};
-use crate::Anchor;
 use crate::history::{Record, Run};
 use crate::info::SubjectInfo;
 use crate::reply::Outcome;
 use crate::scenario::{Op, PRESENT_MS, Step};
+use crate::twin::{Limit, States};
 
 pub(super) const LONG_KEY_BYTES: usize = 256;
 const BULK_CALLS: u32 = 30;
 const YEAR_MS: u64 = 365 * 86_400_000;
 
-/// What is known of a key that a plain step has used.
-#[derive(Clone, Copy)]
-struct Used<'a> {
-    key: u32,
-    step: &'a Step,
-    first_hit: u64,
-}
+/// A key that a plain step has used, and the last such step.
+type Used<'a> = (u32, &'a Step);
 
 pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
     let (scenario, profile) = (&*run.scenario, &info.profile);
@@ -29,6 +26,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
         .note(Event::PastCapacity, profile.capacity.is_some_and(|capacity| run.keys.len() as u64 > capacity));
 
     let (mut used, mut previous) = (Vec::<Used<'_>>::with_capacity(8), None::<&Record>);
+    let mut states = States::default();
     for record in &run.history.records {
         match &record.outcome {
             Outcome::Answered(answer) => reached.note(Event::Refusal, answer.allowed == Some(false)),
@@ -39,11 +37,12 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
             let step = run.step(record);
             observe_step(reached, step, scenario.skew_of(step.client));
             if step.op.takes_key() {
-                let window_ms =
-                    step.smallest_cap().map_or(scenario.window_ms, |(window, _)| window.length_ms());
-                let first_hit = observe_key(reached, run, info, record, window_ms, &mut used);
-                let origin = if profile.anchor == Anchor::Epoch { Some(0) } else { first_hit };
-                observe_time(reached, record, previous, window_ms, origin);
+                observe_key(reached, run, info, record, &mut used);
+                let limit = Limit::all(profile, scenario, step).next();
+                let period =
+                    || limit.and_then(|limit| Some((limit, states.period(&limit, record.key, record.now)?)));
+                observe_time(reached, record, previous, period);
+                states.assume(step.op, limit.into_iter(), record.key, record.now);
             }
             previous = Some(record);
         }
@@ -70,29 +69,18 @@ fn observe_step(reached: &mut Reached, step: &Step, skew_ms: i64) {
     reached.note(Event::Skewed, skew_ms != 0);
 }
 
-/// Gives the time of the hit that began the key's last first-hit window, if it had one.
 fn observe_key<'a>(
     reached: &mut Reached,
     run: &'a Run,
     info: &SubjectInfo,
     record: &Record,
-    window_ms: u64,
     used: &mut Vec<Used<'a>>,
-) -> Option<u64> {
+) {
     let step = run.step(record);
-    if let Some(known) = used.iter_mut().rev().take(8).find(|known| known.key == record.key) {
+    if let Some((_, last)) = used.iter_mut().rev().take(8).find(|(key, _)| *key == record.key) {
+        let policies = step.policy.zip(std::mem::replace(last, step).policy);
         reached.note(Event::KeyReused, true);
-        reached.note(
-            Event::PolicyChange,
-            step.policy.is_some() && known.step.policy.is_some() && known.step.policy != step.policy,
-        );
-        let first_hit = known.first_hit;
-        *known = Used {
-            step,
-            first_hit: if record.now > first_hit + window_ms { record.now } else { first_hit },
-            ..*known
-        };
-        return Some(first_hit);
+        return reached.note(Event::PolicyChange, policies.is_some_and(|(own, last)| own != last));
     }
     let key = run.keys.text(record.key);
     reached.note(Event::EmptyKey, key.is_empty());
@@ -102,10 +90,9 @@ fn observe_key<'a>(
     reached.note(
         Event::RelatedKeys,
         step.flood.is_none()
-            && used.iter().rev().take(2).any(|other| are_related(key, run.keys.text(other.key))),
+            && used.iter().rev().take(2).any(|other| are_related(key, run.keys.text(other.0))),
     );
-    used.push(Used { key: record.key, step, first_hit: record.now });
-    None
+    used.push((record.key, step));
 }
 
 /// Alike but for case, or for at least half of the longer one at its two ends.
@@ -116,13 +103,12 @@ fn are_related(one: &str, other: &str) -> bool {
     one.eq_ignore_ascii_case(other) || 2 * (same_start + same_end) >= one.len().max(other.len()).min(128)
 }
 
-/// Windows are counted from `origin`, if the key has one.
+/// `period` gives the key's shortest limit, and the period that the key is in or was in last.
 fn observe_time(
     reached: &mut Reached,
     record: &Record,
     previous: Option<&Record>,
-    window_ms: u64,
-    origin: Option<u64>,
+    period: impl Fn() -> Option<(Limit, Period)>,
 ) {
     let now = record.now;
     if previous.is_some_and(|previous| previous.now == now) {
@@ -133,14 +119,15 @@ fn observe_time(
     reached.note(Event::FarFuture, now > PRESENT_MS + 100 * YEAR_MS);
     let Some(previous) = previous else { return };
     reached.note(Event::SteppedBack, record.latest - now > previous.latest - previous.now);
-    let Some((since, origin)) = origin.and_then(|origin| Some((now.checked_sub(origin)?, origin))) else {
-        return;
-    };
-    let (window, offset) = (since / window_ms, since % window_ms);
-    reached.note(Event::LastMs, offset == window_ms - 1);
+    let Some((limit, period)) = period() else { return };
+    // Windows are counted from the epoch if every key shares them, and otherwise from the key's last.
+    let origin = if limit.shared_period(now).is_some() { 0 } else { period.first };
+    let Some(since) = now.checked_sub(origin) else { return };
+    let (window, offset) = (since / limit.length_ms, since % limit.length_ms);
+    reached.note(Event::LastMs, offset == limit.length_ms - 1);
     reached.note(Event::BoundaryInstant, offset == 0 && window > 0);
     reached.note(Event::AfterBoundary, offset == 1 && window > 0);
-    let jump = window.saturating_sub(previous.now.saturating_sub(origin) / window_ms);
+    let jump = window.saturating_sub(previous.now.saturating_sub(origin) / limit.length_ms);
     reached.note(Event::JumpOne, jump == 1);
     reached.note(Event::JumpTwo, jump == 2);
     reached.note(Event::JumpMany, jump > 2);

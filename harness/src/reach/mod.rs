@@ -5,83 +5,64 @@ mod calls;
 
 use ratetwin_mock::{Exception, Reason};
 
+use crate::Ability;
 use crate::history::Run;
 use crate::info::{Backend, Driver, SubjectInfo};
-use crate::{Ability, Anchor};
+use crate::twin::Limit;
 
 macro_rules! events {
     ($($event:ident $label:literal $expected:expr,)*) => {
         #[derive(Clone, Copy)]
         enum Event { $($event,)* }
 
-        /// Each event's label, and whether a campaign on such a subject should reach it.
-        const EVENTS: &[(&str, fn(&SubjectInfo) -> bool)] = &[$(($label, $expected),)*];
+        const EVENTS: &[(&str, Expected)] = &[$(($label, $expected),)*];
     };
 }
 
-fn always(_: &SubjectInfo) -> bool {
-    true
-}
+/// Whether a campaign on such a subject should reach an event.
+type Expected = fn(&SubjectInfo) -> bool;
 
-fn moves(info: &SubjectInfo) -> bool {
-    !info.profile.real_clock
-}
-
-fn has_policy(info: &SubjectInfo) -> bool {
-    info.can(Ability::Policy)
-}
-
-fn has_backend(info: &SubjectInfo) -> bool {
-    info.backend.is_some()
-}
-
-fn on_dynamodb(info: &SubjectInfo) -> bool {
-    info.backend == Some(Backend::DynamoDb)
-}
-
-fn throttled(info: &SubjectInfo) -> bool {
-    on_dynamodb(info) && (info.has_virtual_timers() || info.profile.flood_aware)
-}
-
-fn floods(info: &SubjectInfo) -> bool {
-    on_dynamodb(info) && info.profile.flood_aware
-}
-
+const ALWAYS: Expected = |_| true;
 /// For what is worth counting but depends on how the subject is built.
-fn perhaps(_: &SubjectInfo) -> bool {
-    false
-}
+const PERHAPS: Expected = |_| false;
+const MOVES: Expected = |info| !info.profile.real_clock;
+const HAS_POLICY: Expected = |info| info.can(Ability::Policy);
+const HAS_BACKEND: Expected = |info| info.backend.is_some();
+const ON_DYNAMODB: Expected = |info| info.backend == Some(Backend::DynamoDb);
+const THROTTLED: Expected =
+    |info| ON_DYNAMODB(info) && (info.has_virtual_timers() || info.profile.flood_aware);
+const FLOOD_AWARE: Expected = |info| ON_DYNAMODB(info) && info.profile.flood_aware;
 
 events! {
-    SameInstant "same instant" always,
-    LastMs "last ms of a window" moves,
-    BoundaryInstant "boundary instant" moves,
-    AfterBoundary "ms after a boundary" moves,
-    JumpOne "jump of one window" moves,
-    JumpTwo "jump of two windows" moves,
-    JumpMany "jump of many windows" moves,
-    Epoch "the epoch" moves,
-    Present "the present day" moves,
-    FarFuture "the far future" moves,
-    SteppedBack "clock stepped back" |info| info.profile.backward && moves(info),
-    Skewed "skewed clock" |info| info.profile.skew_ms > 0 && moves(info),
-    ShortWindow "window under a second" |info| !has_policy(info) && info.profile.nearest_window(1) < Some(1_000),
-    OddWindow "odd window" |info| !has_policy(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
-    LongWindow "window of a year or more" |info| !has_policy(info) && info.profile.window_max_ms.is_none(),
-    SeveralWindows "several windows" has_policy,
-    PolicyChange "policy change" has_policy,
-    ZeroCap "zero cap" has_policy,
-    KeyReused "key reused" always,
-    RelatedKeys "related keys" always,
-    EmptyKey "empty key" always,
-    NonAsciiKey "non-ASCII key" always,
+    SameInstant "same instant" ALWAYS,
+    LastMs "last ms of a window" MOVES,
+    BoundaryInstant "boundary instant" MOVES,
+    AfterBoundary "ms after a boundary" MOVES,
+    JumpOne "jump of one window" MOVES,
+    JumpTwo "jump of two windows" MOVES,
+    JumpMany "jump of many windows" MOVES,
+    Epoch "the epoch" MOVES,
+    Present "the present day" MOVES,
+    FarFuture "the far future" MOVES,
+    SteppedBack "clock stepped back" |info| info.profile.backward && MOVES(info),
+    Skewed "skewed clock" |info| info.profile.skew_ms > 0 && MOVES(info),
+    ShortWindow "window under a second" |info| !HAS_POLICY(info) && info.profile.nearest_window(1) < Some(1_000),
+    OddWindow "odd window" |info| !HAS_POLICY(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
+    LongWindow "window of a year or more" |info| !HAS_POLICY(info) && info.profile.window_max_ms.is_none(),
+    SeveralWindows "several windows" HAS_POLICY,
+    PolicyChange "policy change" HAS_POLICY,
+    ZeroCap "zero cap" HAS_POLICY,
+    KeyReused "key reused" ALWAYS,
+    RelatedKeys "related keys" ALWAYS,
+    EmptyKey "empty key" ALWAYS,
+    NonAsciiKey "non-ASCII key" ALWAYS,
     LongKey "long key" |info| info.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
     KeyPastLimit "key past the declared limit" |info| info.profile.key_max_bytes.is_some_and(|most| most < 60_000),
     PastCapacity "capacity passed" |info| info.profile.capacity.is_some(),
-    LongRun "long run on one key" always,
-    Flood "flood of keys" always,
-    Refusal "refusal" perhaps,
-    Error "error" perhaps,
+    LongRun "long run on one key" ALWAYS,
+    Flood "flood of keys" ALWAYS,
+    Refusal "refusal" PERHAPS,
+    Error "error" PERHAPS,
     Peek "peek" |info| info.can(Ability::Peek),
     Refund "refund" |info| info.can(Ability::Refund),
     Forget "forget" |info| info.can(Ability::Forget),
@@ -90,32 +71,32 @@ events! {
     Cost "cost" |info| info.can(Ability::Cost),
     Overlap "overlapping calls" |info| info.can(Ability::Burst),
     Clients "several clients" |info| info.can(Ability::Clients),
-    Requests "backend request" has_backend,
-    CapReached "conditional failure: cap reached" |info| on_dynamodb(info) && has_policy(info),
-    Rival "conditional failure: rival writer" |info| on_dynamodb(info) && has_policy(info) && info.can(Ability::Burst),
-    Forced "conditional failure: forced" |info| on_dynamodb(info) && info.takes_forced_failures(),
-    WriteThrottle "throttle: on a write" throttled,
-    ReadThrottle "throttle: on a read" floods,
-    KeyRangeThrottle "throttle: key range" throttled,
-    OtherThrottle "throttle: not key range" throttled,
-    NoReason "throttle: no reason" throttled,
-    SeveralReasons "throttle: several reasons" throttled,
-    HotPartition "throttle: hot partition" throttled,
-    FloodRefusal "refusal under a throttle" floods,
-    Remembered "refusal from memory" floods,
-    ServerError "server error" has_backend,
-    Timeout "time-out" has_backend,
-    Dropped "dropped connection" has_backend,
-    LostReply "write applied, reply lost" has_backend,
-    LateWrite "write landed after its caller gave up" has_backend,
-    Cancelled "cancelled call" |info| has_backend(info) && info.driver == Driver::Futures,
-    LongOutage "outage longer than a window" |info| has_backend(info) && moves(info),
-    LateAcrossBoundary "latency across a boundary" |info| has_backend(info) && info.late_ms() > 0 && info.profile.anchor == Anchor::Epoch,
-    MissingTable "missing table" on_dynamodb,
-    Malformed "malformed item" on_dynamodb,
-    StaleRead "stale read" perhaps,
-    ScriptsFlushed "scripts flushed" perhaps,
-    NoTtl "entry in a table with no TTL attribute" perhaps,
+    Requests "backend request" HAS_BACKEND,
+    CapReached "conditional failure: cap reached" |info| ON_DYNAMODB(info) && HAS_POLICY(info),
+    Rival "conditional failure: rival writer" |info| ON_DYNAMODB(info) && HAS_POLICY(info) && info.can(Ability::Burst),
+    Forced "conditional failure: forced" |info| ON_DYNAMODB(info) && info.takes_forced_failures(),
+    WriteThrottle "throttle: on a write" THROTTLED,
+    ReadThrottle "throttle: on a read" FLOOD_AWARE,
+    KeyRangeThrottle "throttle: key range" THROTTLED,
+    OtherThrottle "throttle: not key range" THROTTLED,
+    NoReason "throttle: no reason" THROTTLED,
+    SeveralReasons "throttle: several reasons" THROTTLED,
+    HotPartition "throttle: hot partition" THROTTLED,
+    ThrottledRefusal "refusal under a throttle" FLOOD_AWARE,
+    Remembered "refusal from memory" FLOOD_AWARE,
+    ServerError "server error" HAS_BACKEND,
+    Timeout "time-out" HAS_BACKEND,
+    Dropped "dropped connection" HAS_BACKEND,
+    LostReply "write applied, reply lost" HAS_BACKEND,
+    LateWrite "write landed after its caller gave up" HAS_BACKEND,
+    Cancelled "cancelled call" |info| HAS_BACKEND(info) && info.driver == Driver::Futures,
+    LongOutage "outage longer than a window" |info| HAS_BACKEND(info) && MOVES(info),
+    LateAcrossBoundary "latency across a boundary" |info| HAS_BACKEND(info) && info.late_ms() > 0 && Limit::new(&info.profile, None, 1, 1).shared_period(0).is_some(),
+    MissingTable "missing table" ON_DYNAMODB,
+    Malformed "malformed item" ON_DYNAMODB,
+    StaleRead "stale read" PERHAPS,
+    ScriptsFlushed "scripts flushed" PERHAPS,
+    NoTtl "entry in a table with no TTL attribute" PERHAPS,
 }
 
 const REASONS: usize = 16;
@@ -159,10 +140,6 @@ impl Reached {
             .filter(|((_, expected), count)| *count == 0 && expected(info))
             .map(|((label, _), _)| *label)
             .collect()
-    }
-
-    pub(crate) fn saw_no_ttl(&self) -> bool {
-        self.counts[Event::NoTtl as usize] > 0
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -45,7 +45,7 @@ fn failure(failure: &Failure) -> Value {
     json!({
         "rule": failure.rule().name(),
         "message": failure.sentence(),
-        "expected": failure.violation.expected,
+        "expected": failure.expected(),
         "actual": said(failure.run.step(record).op, &record.outcome),
         "calls": failure.calls(),
         "found_after": failure.found_after,

@@ -7,13 +7,14 @@ mod json;
 mod junit;
 mod terminal;
 mod view;
+mod violation;
 mod words;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(crate) use words::{number, said};
+use words::{number, said};
 
 use crate::history::Run;
 use crate::info::SubjectInfo;
@@ -232,6 +233,13 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A failure as it was first seen: not shrunk, saved or run again.
+    pub(crate) fn new(violation: Violation, run: Run, info: SubjectInfo) -> Self {
+        let (scenario, found_calls) = (Scenario::clone(&run.scenario), run.scenario.calls());
+        let (is_flaky, hint, file, replay) = Default::default();
+        Self { violation, run, info, scenario, found_after: 1, found_calls, is_flaky, hint, file, replay }
+    }
+
     /// The rule that was broken.
     pub fn rule(&self) -> Rule {
         self.violation.rule
@@ -239,7 +247,7 @@ impl Failure {
 
     /// What went wrong, in one sentence.
     pub fn sentence(&self) -> String {
-        format!("Call {} {}.", self.violation.record + 1, self.violation.complaint)
+        format!("Call {} {}.", self.violation.record + 1, self.complaint())
     }
 
     /// The scenario, shrunk unless it was replayed from a file.

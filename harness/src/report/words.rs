@@ -5,7 +5,7 @@ use crate::reply::{Answer, Outcome};
 use crate::scenario::Op;
 use crate::text::excerpt;
 
-pub(crate) fn number(value: f64) -> String {
+pub(super) fn number(value: f64) -> String {
     match value {
         _ if value.is_nan() => "null".into(),
         _ if value.abs() >= 1e21 => format!("{value:e}"),
@@ -14,7 +14,7 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 /// How a call ended, in the terms that the twin's possible answers use.
-pub(crate) fn said(op: Op, outcome: &Outcome) -> String {
+pub(super) fn said(op: Op, outcome: &Outcome) -> String {
     let message = message(outcome).map(|message| format!(": {}", excerpt(message, 80)));
     gist(op, outcome) + &message.unwrap_or_default()
 }

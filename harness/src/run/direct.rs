@@ -4,18 +4,17 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use super::{BlockingClients, Job, Pace, SharedCall, Timeline, catch_panic};
+use super::{BlockingClients, Job, SharedCall, Timeline, catch_panic};
 use crate::Setup;
 use crate::history::Record;
 use crate::reply::Outcome;
 
 pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn BlockingClients) {
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
-    let mut pace = Pace::new();
     job.watch.journal().opened = true;
     for group in job.scenario.groups() {
         let survived = if group.len() == 1 {
-            one_by_one(job, setups, clients, &mut timeline, &mut pace, group.start)
+            one_by_one(job, setups, clients, &mut timeline, group.start)
         } else {
             timeline.go_to(job.scenario.steps[group.start].at);
             (0..).zip(setups).for_each(|(client, setup)| setup.set_clock(timeline.now(client)));
@@ -37,7 +36,6 @@ fn one_by_one(
     setups: &[Setup],
     clients: &mut dyn BlockingClients,
     timeline: &mut Timeline<'_>,
-    pace: &mut Pace,
     step: usize,
 ) -> bool {
     let client = job.scenario.steps[step].client;
@@ -50,12 +48,9 @@ fn one_by_one(
             setup.set_clock(now);
             unanswered = Some((key, tick));
             let outcome = clients.call(client.into(), job.call(step, key, now));
-            job.watch
-                .journal()
-                .history
-                .records
-                .push(Record { outcome, ..timeline.record(step, key, tick..tick + 1) });
-            !pace.gives_up(job, tick as usize / 2 + 1)
+            let record = Record { outcome, ..timeline.record(step, key, tick..tick + 1) };
+            job.watch.journal().history.records.push(record);
+            !job.should_end(tick as usize / 2 + 1)
         })
     };
     catch_panic(calls).unwrap_or_else(|panic| {

@@ -1,11 +1,10 @@
 //! One thread's means of running scenarios on a subject.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use ratetwin_limiter::{Clock, SystemClock, Window};
 
-use super::watch::HungRun;
+use super::watch::Journal;
 use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool};
 use crate::history::{History, Record, Run};
 use crate::info::{Backend, Driver, SubjectInfo};
@@ -26,9 +25,9 @@ pub(crate) enum Halt {
 }
 
 pub(crate) struct Executor {
-    pool: Arc<WorkerPool>,
+    pub(crate) pool: Arc<WorkerPool>,
     watch: Arc<Watch>,
-    timeouts: Timeouts,
+    pub(crate) timeouts: Timeouts,
     session: Option<Box<dyn Session>>,
     spare_records: Vec<Record>,
     spare_keys: Keys,
@@ -39,30 +38,9 @@ pub(crate) struct Executor {
 
 impl Executor {
     pub(crate) fn new(pool: Arc<WorkerPool>, watch: Arc<Watch>) -> Self {
-        let session = lock(&pool.sessions).pop();
-        Self {
-            timeouts: pool.timeouts.clone(),
-            pool,
-            watch,
-            session,
-            spare_records: Vec::new(),
-            spare_keys: Keys::default(),
-            last_calls: 0,
-            is_warm: false,
-        }
-    }
-
-    pub(crate) fn set_timeout(&mut self, timeout: Duration) {
-        self.timeouts.timeout = timeout;
-    }
-
-    pub(crate) fn allow_cutting_short(&mut self, allowed: bool) {
-        self.timeouts.may_cut_short = allowed;
-    }
-
-    /// Makes a scenario that hung really run again.
-    pub(crate) fn forget_hangs(&self) {
-        self.pool.forget_hangs();
+        let (session, timeouts) = (lock(&pool.sessions).pop(), pool.timeouts.clone());
+        let (spare_records, spare_keys) = Default::default();
+        Self { pool, watch, timeouts, session, spare_records, spare_keys, last_calls: 0, is_warm: false }
     }
 
     /// Whether the campaign has gone on without this thread.
@@ -119,8 +97,10 @@ impl Executor {
         scenario: &Arc<Scenario>,
         keys: &Keys,
     ) -> Result<Result<History, (Outcome, String)>, Halt> {
-        if let Some(hung) = lock(&self.pool.hung_runs).iter().find(|hung| hung.scenario == *scenario) {
-            return Ok(recover_history(hung.clone(), keys).ok_or((Outcome::Hung, String::new())));
+        if let Some(hung) =
+            lock(&self.pool.hung_runs).iter().find(|hung| hung.scenario.as_ref() == Some(scenario))
+        {
+            return Ok(recover_history(hung.clone(), scenario, keys).ok_or((Outcome::Hung, String::new())));
         }
         let real_clock = self.session()?.info().profile.real_clock;
         loop {
@@ -149,23 +129,15 @@ impl Executor {
     ) -> Result<Result<History, (Outcome, String)>, Halt> {
         let calls = scenario.calls();
         let multiple = 1 + calls.max(std::mem::replace(&mut self.last_calls, calls)) / CALLS_A_TIMEOUT;
-        let longer = (multiple > 1).then(|| Timeouts {
-            timeout: self.timeouts.timeout.saturating_mul(multiple as u32),
-            ..self.timeouts.clone()
-        });
+        let timeout = self.timeouts.timeout.saturating_mul(multiple as u32);
+        let timeouts = &Timeouts { timeout, ..self.timeouts.clone() };
         {
             let mut journal = self.watch.journal();
             self.spare_records.reserve(calls as usize);
             journal.history.records = std::mem::take(&mut self.spare_records);
             (journal.scenario, journal.opened) = (Some(Arc::clone(scenario)), false);
         }
-        let job = Job {
-            scenario,
-            keys,
-            start_ms,
-            watch: &self.watch,
-            timeouts: longer.as_ref().unwrap_or(&self.timeouts),
-        };
+        let job = Job { scenario, keys, start_ms, watch: &self.watch, timeouts, pace: Default::default() };
         let result = self.session.as_mut().expect("the session was just made").run(&job);
 
         let mut journal = self.watch.journal();
@@ -236,16 +208,18 @@ fn planned_call(scenario: &Scenario, keys: &Keys, nth: usize) -> Option<Record> 
     let mut timeline = Timeline::new(scenario, scenario.start());
     let calls =
         (0..scenario.steps.len()).flat_map(|step| keys.calls(scenario, step).map(move |call| (step, call)));
-    calls.take(nth + 1).map(|(step, (key, at))| timeline.instant_call(step, key, at)).last()
+    let (step, (key, _)) = calls.take(nth + 1).inspect(|&(_, (_, at))| timeline.go_to(at)).last()?;
+    Some(timeline.record(step, key, 2 * nth as u32..2 * nth as u32 + 1))
 }
 
 /// The history of a run whose thread got stuck, or `None` if that happened while opening.
-fn recover_history(HungRun { scenario, mut history, opened }: HungRun, keys: &Keys) -> Option<History> {
+fn recover_history(journal: Journal, scenario: &Scenario, keys: &Keys) -> Option<History> {
+    let Journal { mut history, opened, .. } = journal;
     // A plain call is recorded only once it has returned. With all returned, dropping the store hung.
     if history.records.iter().all(|record| record.outcome != Outcome::Hung) {
         match history.records.last_mut() {
             Some(last) if last.ticks.end as u64 + 1 >= 2 * scenario.calls() => last.outcome = Outcome::Hung,
-            _ => history.records.extend(planned_call(&scenario, keys, history.records.len())),
+            _ => history.records.extend(planned_call(scenario, keys, history.records.len())),
         }
     }
     history.abandoned = true;

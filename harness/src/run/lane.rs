@@ -29,10 +29,7 @@ impl Wake for Signal {
     }
 }
 
-pub(super) enum Work<'a> {
-    Call(LocalBoxFuture<'a, Outcome>),
-    Burst(LocalBoxFuture<'a, Vec<Outcome>>),
-}
+type Work<'a> = LocalBoxFuture<'a, Vec<Outcome>>;
 
 /// How far one call's requests have got.
 #[derive(Clone, Copy, Default)]
@@ -59,12 +56,13 @@ impl<'a> Lane<'a> {
     pub(super) fn new(
         steps: Vec<usize>,
         records: Range<usize>,
+        upcoming: Vec<KeyId>,
         work: Work<'a>,
         scheduler: &Arc<AtomicWaker>,
     ) -> Self {
         let signal = Arc::new(Signal { woken: AtomicBool::new(true), scheduler: Arc::clone(scheduler) });
         let waker = Waker::from(Arc::clone(&signal));
-        Self { steps, records, progress: Progress::default(), upcoming: Vec::new(), work, signal, waker }
+        Self { steps, records, progress: Progress::default(), upcoming, work, signal, waker }
     }
 
     pub(super) fn is_woken(&self) -> bool {
@@ -75,11 +73,7 @@ impl<'a> Lane<'a> {
     /// any that are missing.
     pub(super) fn poll(&mut self) -> Poll<Vec<Outcome>> {
         self.signal.woken.store(false, Ordering::SeqCst);
-        let mut context = Context::from_waker(&self.waker);
-        let polled = catch_panic(|| match &mut self.work {
-            Work::Call(call) => call.as_mut().poll(&mut context).map(|outcome| vec![outcome]),
-            Work::Burst(burst) => burst.as_mut().poll(&mut context),
-        });
+        let polled = catch_panic(|| self.work.as_mut().poll(&mut Context::from_waker(&self.waker)));
         polled.unwrap_or_else(|panic| Poll::Ready(vec![Outcome::Crashed(panic)]))
     }
 }

@@ -5,11 +5,12 @@ mod executor;
 mod lane;
 mod pace;
 mod panics;
+mod reconnection;
 mod scheduler;
 mod setup;
-mod stage;
 mod supplied;
 mod timeline;
+mod transport;
 mod watch;
 
 use std::sync::Arc;
@@ -17,15 +18,15 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use futures_util::future::LocalBoxFuture;
-
 pub(crate) use direct::directly;
 pub(crate) use executor::{Executor, Halt, ordinary_scenario};
-pub(crate) use pace::Pace;
+use pace::Pace;
 pub(crate) use panics::{catch_future, catch_panic};
+pub(crate) use reconnection::Reconnection;
 pub use setup::{Call, Setup};
 pub(crate) use supplied::{Supplied, Supply};
-pub(crate) use timeline::{Timeline, burst_order};
+pub(crate) use timeline::Timeline;
+pub(crate) use transport::{Burst, LONG_SETTLING, SHORT_SETTLING, Transport};
 pub(crate) use watch::{Watch, WorkerPool};
 
 use crate::Error;
@@ -64,9 +65,15 @@ pub(crate) struct Job<'a> {
     pub(crate) start_ms: u64,
     pub(crate) watch: &'a Watch,
     pub(crate) timeouts: &'a Timeouts,
+    pace: Pace,
 }
 
 impl<'a> Job<'a> {
+    /// How many calls have begun.
+    fn made(&self) -> usize {
+        self.watch.journal().history.records.len()
+    }
+
     #[inline]
     pub(crate) fn call(&self, step: usize, key: KeyId, now: u64) -> Call<'a> {
         Call { step: &self.scenario.steps[step], key: self.keys.text(key), now, limit: self.scenario.limit }
@@ -105,16 +112,6 @@ pub(crate) trait BlockingClients {
 
     /// Hands `borrow` a way to make attempts from any thread.
     fn lend(&self, borrow: &mut dyn FnMut(&SharedCall<'_>));
-}
-
-/// The open instances of a subject whose calls wait.
-pub(crate) trait AsyncClients {
-    fn call<'a>(&'a self, call: Call<'a>) -> LocalBoxFuture<'a, Outcome>;
-
-    /// Starts all the calls as one. Only a subject that takes its overlapping calls so needs its own.
-    fn burst<'a>(&'a self, calls: Vec<Call<'a>>) -> LocalBoxFuture<'a, Vec<Outcome>> {
-        Box::pin(futures_util::future::join_all(calls.into_iter().map(|call| self.call(call))))
-    }
 }
 
 /// A name that no other case has, in this process or another. All have the same length.

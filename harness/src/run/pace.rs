@@ -1,8 +1,11 @@
 //! Noticing a case that would take minutes, as a flood does on a store that scans its keys at each hit.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use super::Job;
+use crate::lock;
 
 const CALLS_BETWEEN_LOOKS: usize = 128;
 const LAP: Duration = Duration::from_millis(500);
@@ -11,31 +14,38 @@ const CRAWL_CALLS_A_SECOND: f64 = 2_000.0;
 const CRAWLING_LAPS: u32 = 2;
 const WORTH_WAITING_SECONDS: f64 = 3.0;
 
-pub(crate) struct Pace {
-    next_look: usize,
+#[derive(Default)]
+pub(super) struct Pace {
+    /// How many calls had been made at the last look.
+    looked_at: AtomicUsize,
+    laps: Mutex<Laps>,
+}
+
+#[derive(Default)]
+struct Laps {
     /// When the present lap began, and how many calls had been made by then.
     lap: Option<(Instant, usize)>,
     crawling_laps: u32,
 }
 
-impl Pace {
-    pub(crate) fn new() -> Self {
-        Self { next_look: CALLS_BETWEEN_LOOKS, lap: None, crawling_laps: 0 }
-    }
-
-    /// Whether to end the case now that it has `made` so many calls. If so, its history says so.
+impl Job<'_> {
+    /// Whether to end the case now that it has `made` so many calls. If it is too slow, its history says so.
     #[inline]
-    pub(crate) fn gives_up(&mut self, job: &Job<'_>, made: usize) -> bool {
-        if made < self.next_look || !job.timeouts.may_cut_short {
-            return false;
+    pub(crate) fn should_end(&self, made: usize) -> bool {
+        if !self.timeouts.may_cut_short
+            || made < self.pace.looked_at.load(Ordering::Relaxed) + CALLS_BETWEEN_LOOKS
+        {
+            return self.timeouts.is_stopped();
         }
-        self.next_look = made + CALLS_BETWEEN_LOOKS;
-        let left = || job.scenario.calls().saturating_sub(made as u64);
-        let gives_up = self.is_hopeless(Instant::now(), made, left);
-        job.watch.journal().history.cut_short |= gives_up;
-        gives_up
+        self.pace.looked_at.store(made, Ordering::Relaxed);
+        let left = || self.scenario.calls().saturating_sub(made as u64);
+        let is_hopeless = lock(&self.pace.laps).is_hopeless(Instant::now(), made, left);
+        self.watch.journal().history.cut_short |= is_hopeless;
+        is_hopeless
     }
+}
 
+impl Laps {
     fn is_hopeless(&mut self, now: Instant, made: usize, left: impl FnOnce() -> u64) -> bool {
         let (began, made_before) = *self.lap.get_or_insert((now, made));
         if now - began < LAP {
@@ -55,7 +65,7 @@ mod tests {
 
     /// After how many calls a case is given up, when the `nth` takes `micros(nth)`.
     fn given_up_after(calls: usize, micros: impl Fn(usize) -> usize) -> Option<usize> {
-        let (mut now, mut pace) = (Instant::now(), Pace::new());
+        let (mut now, mut pace) = (Instant::now(), Laps::default());
         (1..=calls).find(|&made| {
             now += Duration::from_micros(micros(made) as u64);
             pace.is_hopeless(now, made, || (calls - made) as u64)

@@ -1,17 +1,20 @@
 //! The backend that the harness supplies to a subject, for as long as a session lasts.
 
+use std::future::poll_fn;
 use std::path::Path;
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 
-use ratetwin_mock::Control;
 #[cfg(feature = "dynamodb")]
 use ratetwin_mock::dynamodb::{Counters, DynamoDb, Server};
 #[cfg(feature = "redis")]
 use ratetwin_mock::redis::Redis;
+use ratetwin_mock::{Control, Moment};
 use tempfile::TempDir;
 
-use super::stage::Stage;
-use super::{Job, RunError};
+use super::scheduler::Scheduler;
+use super::{Job, RunError, Setup, Transport};
 use crate::Error;
 use crate::info::{Backend, SubjectInfo};
 
@@ -42,17 +45,6 @@ impl Supply {
             Some(_) => {
                 Err(Error::new("the adapter's backend needs ratetwin's `dynamodb` or `redis` feature"))
             }
-        }
-    }
-
-    #[cfg(any(feature = "dynamodb", feature = "redis"))]
-    pub(crate) fn backend(self) -> Option<Backend> {
-        match self {
-            Self::Nothing => None,
-            #[cfg(feature = "dynamodb")]
-            Self::DynamoDb | Self::Counters | Self::DynamoDbOnLoopback => Some(Backend::DynamoDb),
-            #[cfg(feature = "redis")]
-            Self::Redis => Some(Backend::Redis),
         }
     }
 }
@@ -117,9 +109,25 @@ impl Supplied {
         })
     }
 
-    /// Empties the backend and sets it up for the job's scenario.
-    pub(crate) fn stage<'a>(&'a self, job: &'a Job<'a>, info: &SubjectInfo) -> Stage<'a> {
-        Stage::new(job, self.control.as_deref(), info)
+    /// Empties the backend and sets it up for the job. Then runs `opening`, with its requests let straight through.
+    pub(crate) async fn open<T>(&self, job: &Job<'_>, opening: impl Future<Output = T>) -> T {
+        let Some(control) = &self.control else { return opening.await };
+        control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
+        let mut opening = pin!(opening);
+        let admitting = poll_fn(|context| {
+            let poll = opening.as_mut().poll(context);
+            while let Poll::Ready((request, _)) = control.poll_arrival(context) {
+                control.admit(request, None);
+            }
+            poll
+        });
+        admitting.await
+    }
+
+    /// Runs the scenario's steps. `setups` holds the clocks that the clients read, if they are in this process.
+    pub(crate) async fn play(&self, job: &Job<'_>, setups: &[Setup], transport: &dyn Transport) {
+        job.watch.journal().opened = true;
+        Scheduler::new(job, self.control.as_deref(), setups, transport).run().await;
     }
 
     /// A backend that died makes every call fail, which is no fault of the subject's.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use ratetwin_mock::Moment;
 
-use super::Job;
 use crate::history::Record;
 use crate::reply::Outcome;
 use crate::scenario::{KeyId, Scenario};
@@ -84,24 +83,4 @@ impl<'a> Timeline<'a> {
             outcome: Outcome::Hung,
         }
     }
-
-    /// A call at `at` that overlaps no other and takes no time.
-    #[inline]
-    pub(crate) fn instant_call(&mut self, step: usize, key: KeyId, at: u64) -> Record {
-        self.go_to(at);
-        let tick = self.tick(2);
-        self.record(step, key, tick..tick + 1)
-    }
-}
-
-/// The calls of overlapping steps as one list, taking one from each step in turn, so that
-/// neighbours are the calls that are meant to race.
-pub(crate) fn burst_order(job: &Job<'_>, group: Range<usize>) -> Vec<(usize, KeyId)> {
-    let mut calls: Vec<(usize, usize, KeyId)> = group
-        .flat_map(|step| {
-            job.keys.calls(job.scenario, step).enumerate().map(move |(nth, (key, _))| (nth, step, key))
-        })
-        .collect();
-    calls.sort_unstable();
-    calls.into_iter().map(|(_, step, key)| (step, key)).collect()
 }

@@ -16,7 +16,7 @@ use crate::{Error, lock};
 
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Journal {
     pub(crate) scenario: Option<Arc<Scenario>>,
     pub(crate) history: History,
@@ -30,14 +30,6 @@ pub(crate) struct Journal {
 pub(crate) struct Watch {
     journal: Mutex<Journal>,
     beats: AtomicU64,
-}
-
-/// What a stuck thread had done.
-#[derive(Clone)]
-pub(super) struct HungRun {
-    pub(super) scenario: Arc<Scenario>,
-    pub(super) history: History,
-    pub(super) opened: bool,
 }
 
 impl Watch {
@@ -65,18 +57,14 @@ struct Worker {
 
 impl Worker {
     /// Gives up on the worker if it has stood still for too long.
-    fn inspect(&mut self) -> Option<HungRun> {
+    fn inspect(&mut self) -> Option<Journal> {
         let mut journal = self.watch.journal();
         let progress = (self.watch.beats.load(Ordering::Relaxed), journal.history.records.len());
         if progress != self.last_progress {
             (self.last_progress, self.since) = (progress, Instant::now());
         }
-        let scenario = journal
-            .allowance
-            .filter(|&allowance| self.since.elapsed() >= allowance)
-            .and(journal.scenario.clone())?;
-        journal.abandoned = true;
-        Some(HungRun { scenario, history: journal.history.clone(), opened: journal.opened })
+        journal.abandoned = journal.allowance.is_some_and(|allowance| self.since.elapsed() >= allowance);
+        journal.abandoned.then(|| journal.clone())
     }
 }
 
@@ -85,7 +73,8 @@ pub(crate) struct WorkerPool {
     pub(super) connect: Arc<Connect>,
     pub(super) timeouts: Timeouts,
     pub(super) sessions: Mutex<Vec<Box<dyn Session>>>,
-    pub(super) hung_runs: Mutex<Vec<HungRun>>,
+    /// What each stuck thread had done.
+    pub(super) hung_runs: Mutex<Vec<Journal>>,
 }
 
 impl WorkerPool {

@@ -65,8 +65,8 @@ impl<Closures> SubjectBuilder<Closures> {
     }
 
     #[cfg(any(feature = "dynamodb", feature = "redis"))]
-    fn on(mut self, supply: Supply) -> Self {
-        self.info.backend = supply.backend();
+    fn on(mut self, backend: crate::info::Backend, supply: Supply) -> Self {
+        self.info.backend = Some(backend);
         Self { supply, ..self }
     }
 
@@ -101,7 +101,7 @@ impl<Closures> SubjectBuilder<Closures> {
     /// Runs it on a real `redis-server` at [`Setup::redis_url`], under the scenario's clock and faults.
     #[cfg(feature = "redis")]
     pub fn on_redis(self) -> Self {
-        self.on(Supply::Redis)
+        self.on(crate::info::Backend::Redis, Supply::Redis)
     }
 
     fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {
@@ -289,14 +289,14 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
     /// Runs it on the DynamoDB mock, through [`Setup::dynamodb_client`], with tokio's time virtual.
     #[cfg(feature = "dynamodb")]
     pub fn on_dynamodb(self) -> Self {
-        self.on(Supply::DynamoDb)
+        self.on(crate::info::Backend::DynamoDb, Supply::DynamoDb)
     }
 
     /// The same on [`Setup::dynamodb_counters`], a plain map that spares the cost of the wire.
     #[cfg(feature = "dynamodb")]
     pub fn on_dynamodb_counters(mut self) -> Self {
         self.info.default_cases.get_or_insert(CASES_ON_COUNTERS);
-        self.on(Supply::Counters)
+        self.on(crate::info::Backend::DynamoDb, Supply::Counters)
     }
 }
 

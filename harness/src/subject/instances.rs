@@ -9,10 +9,15 @@ use tokio::sync::oneshot;
 
 use super::{Async, Blocking};
 use crate::reply::Outcome;
-use crate::run::{AsyncClients, BlockingClients, Call, Setup, SharedCall, catch_panic};
+use crate::run::{BlockingClients, Call, Setup, SharedCall, catch_panic};
 use crate::scenario::Step;
 
 const OFFERED: &str = "only a scenario that fits the subject is run";
+
+/// The open instances of a subject whose calls wait.
+pub(super) trait AsyncClients {
+    fn call<'a>(&'a self, call: Call<'a>) -> LocalBoxFuture<'a, Outcome>;
+}
 
 pub(super) trait OpenBlocking: Send + Sync {
     fn open(&self, setups: &[Setup]) -> Box<dyn BlockingClients + '_>;

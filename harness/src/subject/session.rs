@@ -1,12 +1,19 @@
 //! Running scenarios on a subject in this process.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::instances::{OnThreads, OpenAsync, OpenBlocking};
+use futures_util::future::{LocalBoxFuture, join_all};
+
+use super::instances::{AsyncClients, OnThreads, OpenAsync, OpenBlocking};
 use crate::Error;
+use crate::history::Record;
 use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::run::{self, Job, RunError, Session, Setup, Supplied, Supply, catch_future, catch_panic};
+use crate::run::{self, Call, Job, Reconnection, RunError, Session, Setup, Supplied, Supply, Transport};
+
+/// On virtual timers waiting is free, so a call has this long, beyond its faults' delays.
+const VIRTUAL_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub(super) enum Opener {
@@ -37,21 +44,36 @@ impl LocalSession {
     }
 
     fn run_blocking(opener: &dyn OpenBlocking, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
-        let mut clients =
-            catch_panic(|| opener.open(setups)).map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
+        let mut clients = run::catch_panic(|| opener.open(setups))
+            .map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
         run::directly(job, setups, &mut *clients);
         Self::close(clients, job);
         Ok(())
     }
 
     fn run_async(&self, opener: &dyn OpenAsync, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
-        let stage = self.supplied.stage(job, &self.info);
+        let (mut builder, mut timeout) =
+            (tokio::runtime::Builder::new_current_thread(), job.timeouts.timeout);
+        if self.info.has_virtual_timers() {
+            // The AWS SDK draws its back-off from this thread's generator.
+            fastrand::seed(0);
+            builder.enable_time().start_paused(true);
+            timeout = VIRTUAL_TIMEOUT;
+        } else {
+            builder.enable_all();
+        }
         // A runtime for each case ends the tasks that the last one left behind.
-        stage.runtime()?.block_on(async {
-            let opening = catch_future(opener.open(setups));
-            let opened = stage.unscheduled(opening).await.ok_or(RunError::Open(Outcome::Hung))?;
+        let runtime = builder
+            .build()
+            .map_err(|error| RunError::Unusable(format!("cannot start a tokio runtime: {error}")))?;
+        runtime.block_on(async {
+            let opening = self.supplied.open(job, run::catch_future(opener.open(setups)));
+            let opened =
+                tokio::time::timeout(timeout, opening).await.map_err(|_| RunError::Open(Outcome::Hung))?;
             let clients = opened.map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
-            stage.play(setups, &*clients).await;
+            self.supplied
+                .play(job, setups, &InProcess { clients: &*clients, job, info: &self.info, timeout })
+                .await;
             Self::close(clients, job);
             Ok(())
         })?;
@@ -60,7 +82,7 @@ impl LocalSession {
 
     /// A panic while dropping the store is laid at its last call, so that it is not lost.
     fn close<T>(clients: T, job: &Job<'_>) {
-        if let Err(panic) = catch_panic(|| drop(clients)) {
+        if let Err(panic) = run::catch_panic(|| drop(clients)) {
             let mut journal = job.watch.journal();
             if let Some(last) =
                 journal.history.records.last_mut().filter(|last| last.outcome.answer().is_some())
@@ -89,5 +111,39 @@ impl Session for LocalSession {
                 self.run_async(&**opener, &setups, job)
             }
         }
+    }
+}
+
+/// The transport of futures, and of closures that each have a thread.
+struct InProcess<'a> {
+    clients: &'a dyn AsyncClients,
+    job: &'a Job<'a>,
+    info: &'a SubjectInfo,
+    timeout: Duration,
+}
+
+impl Transport for InProcess<'_> {
+    fn send<'a>(&'a self, calls: &[Call<'a>]) -> LocalBoxFuture<'a, Vec<Outcome>> {
+        Box::pin(join_all(calls.iter().map(|&call| self.clients.call(call))))
+    }
+
+    fn is_deterministic(&self) -> bool {
+        self.info.has_virtual_timers()
+    }
+
+    fn timeout(&self, lateness: Duration) -> Duration {
+        self.timeout + if self.is_deterministic() { lateness } else { Duration::ZERO }
+    }
+
+    fn settle(&self, _: usize, on_own_clients: bool) -> LocalBoxFuture<'_, ()> {
+        Box::pin(tokio::time::sleep(if on_own_clients { run::LONG_SETTLING } else { run::SHORT_SETTLING }))
+    }
+
+    fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration> {
+        Reconnection::default().pause(
+            self.job,
+            &self.info.profile,
+            unheard.filter(|_| !self.is_deterministic()),
+        )
     }
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod oracle;
+mod other_model;
 
 use cases::{Shape, as_run, play, tamper};
 use fastrand::Rng;
@@ -9,7 +10,7 @@ use oracle::{Ask, Call, Case, Kind, Said};
 use ratetwin_limiter::Window;
 
 use super::operation::Reading;
-use super::search::{BUDGET, Finding, Search};
+use super::search::{BUDGET, Conclusion, Search};
 use super::{Evidence, answers, judge};
 use crate::Rule;
 use crate::rule::Rules;
@@ -21,18 +22,18 @@ const BOTH_WAYS: &[i64] = &[0, 0, 0, 1, -1, 30_000, -30_000, 60_000, -60_000, 12
 fn is_explained(case: &Case) -> Option<bool> {
     let (run, info) = as_run(case);
     let judgement = judge(&run, &info, Rules::default().with(Rule::NoUnprovokedError));
-    (!judgement.out_of_budget).then_some(judgement.violations.is_empty())
+    (!judgement.out_of_budget).then_some(judgement.violation.is_none())
 }
 
 /// The judge turns to this search only on histories that are too large for brute force.
 fn is_explained_limit_by_limit(case: &Case) -> Option<bool> {
-    let ((run, info), mut operations) = (as_run(case), Vec::new());
-    let (evidence, mut spent) = (Evidence::new(&run, &info), 0);
-    for (index, record) in evidence.records.iter().enumerate().filter(|(_, record)| record.key == 0) {
-        evidence.operations(index, Reading::default(), spent, &mut operations);
-        spent += if run.step(record).op.is_attempt() { run.step(record).cost } else { 0 };
-    }
-    Some(matches!(Search::window_by_window(&operations)?.run(BUDGET, None), Finding::Explained))
+    let (run, info) = as_run(case);
+    let evidence = Evidence::new(&run, &info);
+    let on_key = (0..evidence.records.len()).filter(|&index| evidence.records[index].key == 0);
+    let operations: Vec<_> =
+        on_key.flat_map(|index| evidence.operations(index, Reading::default())).collect();
+    let search = Search::new(&operations, evidence.evicts_after).limit_by_limit()?;
+    Some(matches!(search.run(BUDGET, None), Conclusion::Explained))
 }
 
 fn any_shape(rng: &mut Rng) -> Shape {
@@ -67,13 +68,6 @@ fn the_judge_agrees_with_brute_force() {
 
         let expected = oracle::explains(&case);
         assert!(expected || !is_honest, "seed {seed}: brute force refutes an honest history: {case:#?}");
-        // The judge is known to be wrong on a few of these.
-        let steps_back = case.kind.first_hit && case.calls.iter().any(|call| call.latest > call.now);
-        if steps_back
-            || (case.crowded_at.is_some() && case.calls.iter().any(|call| call.said == Said::Unknown))
-        {
-            continue;
-        }
         assert_eq!(is_explained(&case), Some(expected), "seed {seed}: {case:#?}");
         assert_ne!(is_explained_limit_by_limit(&case), Some(!expected), "seed {seed}: {case:#?}");
         verdicts[usize::from(expected)] += 1;
@@ -115,6 +109,6 @@ fn a_search_that_runs_out_says_so_and_blames_nobody() {
     let (run, info) = as_run(&case);
 
     let starved = answers::check(&Evidence::new(&run, &info), Rules::default(), 0);
-    assert!(starved.out_of_budget && starved.violations.is_empty(), "{starved:?}");
+    assert!(starved.out_of_budget && starved.violation.is_none(), "{starved:?}");
     assert_eq!(is_explained(&case), Some(false), "no even costs and a 1 add up to 2");
 }

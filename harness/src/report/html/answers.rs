@@ -1,7 +1,7 @@
 //! The chart under a timeline: what the subject said of each call, against what the twin allows.
 
 use super::timeline::Timeline;
-use crate::judge::Possible;
+use crate::judge::Legal;
 use crate::number::Number;
 use crate::reply::Answer;
 use crate::report::view::{Call, FailureView};
@@ -51,16 +51,18 @@ impl Measure {
         }
     }
 
-    fn allowed(self, possible: &Possible, limit: u64) -> Vec<(f64, f64)> {
-        let counts = possible.count_ranges().into_iter();
-        let left = |count: u64| limit.saturating_sub(count) as f64;
-        match self {
-            Self::Count => counts.map(|(low, high)| (low as f64, high as f64)).collect(),
-            Self::Remaining => counts.map(|(low, high)| (left(high), left(low))).collect(),
+    /// Its legal values, as stretches from the lowest to the highest of each.
+    fn allowed(self, legal: &Legal) -> Vec<(f64, f64)> {
+        let values = match self {
+            Self::Count => legal.values(|answer| answer.count),
+            Self::Remaining => legal.values(|answer| Some(answer.remaining)),
             Self::Verdict => {
-                possible.verdicts().map(|allowed| f64::from(u8::from(allowed))).map(|it| (it, it)).collect()
+                (0..=1).filter(|&it| if it == 1 { legal.may_allow } else { !legal.full.is_empty() }).collect()
             }
-        }
+        };
+        let values = Vec::from_iter(values.into_iter().map(|value| value as f64));
+        let joins = |low: &f64, high: &f64| self != Self::Verdict && (legal.is_range() || low + 1.0 == *high);
+        values.chunk_by(joins).map(|stretch| (stretch[0], stretch[stretch.len() - 1])).collect()
     }
 
     fn label(self, value: f64) -> String {
@@ -73,12 +75,10 @@ impl Measure {
 
     fn read(self, failure: &Failure, call: &Call) -> Reading {
         let record = &failure.run.history.records[call.index];
-        let possible = call.possible.as_ref().filter(|_| is_charted(failure, call));
+        let legal = call.legal.as_ref().filter(|_| is_charted(failure, call));
         Reading {
-            allowed: possible
-                .map(|possible| self.allowed(possible, failure.run.scenario.limit))
-                .unwrap_or_default(),
-            said: possible.and(record.outcome.answer()).and_then(|answer| self.of(answer)),
+            allowed: legal.map(|legal| self.allowed(legal)).unwrap_or_default(),
+            said: legal.and(record.outcome.answer()).and_then(|answer| self.of(answer)),
         }
     }
 }

@@ -8,9 +8,11 @@ use super::place::{self, Place};
 use super::requests::{self, Sent};
 use super::settings;
 use crate::Rule;
-use crate::judge::{Course, Evidence, Possible, explain};
+use crate::judge::hot_partition::{self, RefusalCause};
+use crate::judge::{Evidence, Legal, Problem, explain};
 use crate::reply::Outcome;
 use crate::report::Failure;
+use crate::report::violation::allows;
 use crate::report::words::{gist, message};
 use crate::scenario::Op;
 use crate::text::{excerpt, span, visible};
@@ -55,7 +57,7 @@ pub(crate) struct Call {
     /// The text of an error or a crash, which is too long for a cell.
     pub(crate) message: Option<String>,
     #[cfg_attr(not(feature = "html"), allow(dead_code, reason = "only the page charts it"))]
-    pub(crate) possible: Option<Possible>,
+    pub(crate) legal: Option<Legal>,
     pub(crate) is_wrong: bool,
     /// What the broken rule wanted of this call, where that is not an answer.
     pub(crate) wanted: Option<String>,
@@ -91,13 +93,18 @@ impl FailureView {
             .iter()
             .any(Row::joins)
             .then(|| "Some calls overlap, and may take effect in any order.".to_owned());
+        let denied =
+            if let Problem::Answer { denied, .. } = failure.violation.problem { denied } else { None };
+        let denied = denied.map(|call| {
+            format!("Call {} said that it had counted nothing, but a write of its had applied.", call + 1)
+        });
         let log: Vec<&str> = run.history.log.trim_end().lines().collect();
         let log = &log[log.len().saturating_sub(LOG_LINES)..];
         Self {
             rule: failure.rule(),
             sentence: visible(&failure.sentence()),
             settings: settings::describe(failure),
-            notes: [overlap, labels.late_difference(run, &shown, wrong), requests::denied_write(failure)]
+            notes: [overlap, labels.late_difference(run, &shown, wrong), denied]
                 .into_iter()
                 .flatten()
                 .collect(),
@@ -127,7 +134,7 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
     let details = explain(&evidence, shown).into_iter().zip(place::of_calls(&evidence, shown)).zip(requests);
 
     let (mut rows, mut next) = (Vec::new(), 0);
-    for (&index, ((possible, place), requests)) in shown.iter().zip(details) {
+    for (&index, ((legal, place), requests)) in shown.iter().zip(details) {
         rows.extend(Fold::new(run, next..index, &joins).map(Row::Fold));
         next = index + 1;
 
@@ -136,8 +143,8 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
         let took = (record.duration_ms() > 0).then(|| format!(" (after {})", span(record.duration_ms())));
         let message = message(&record.outcome);
         // A forced refusal follows from no count, so the judge has nothing to say of it.
-        let is_forced = matches!(evidence.course(index), Course::Forced(_));
-        let possible = possible.or_else(|| is_forced.then(Possible::default));
+        let is_forced = matches!(hot_partition::cause(&evidence, index), Some(RefusalCause::Forced(_)));
+        let legal = legal.or_else(|| is_forced.then(Legal::default));
         let mut call = Call {
             index,
             time: record.now,
@@ -150,10 +157,10 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
                 _ => String::new(),
             },
             fault: requests::faults_met(&evidence, index),
-            allows: possible.as_ref().map(|possible| possible.describe(&evidence, index)).unwrap_or_default(),
+            allows: legal.as_ref().map(|legal| allows(legal, &evidence, index)).unwrap_or_default(),
             said: gist(step.op, &record.outcome) + &took.unwrap_or_default(),
             message: message.map(|message| excerpt(message, MESSAGE_CHARS)),
-            possible,
+            legal,
             is_wrong: false,
             wanted: None,
             joins: joins[index],
@@ -173,14 +180,14 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
 
 impl Call {
     fn blame(&mut self, failure: &Failure) {
-        let expected = visible(&failure.violation.expected);
+        let expected = visible(&failure.expected());
         self.is_wrong = true;
         if failure.rule() == Rule::NoUnprovokedError {
             // The sentence quotes it.
             self.message = None;
         }
-        if let Some(possible) = &failure.violation.possible {
-            (self.allows, self.possible) = (expected, Some(Possible::clone(possible)));
+        if let Problem::Answer { legal, .. } = &failure.violation.problem {
+            (self.allows, self.legal) = (expected, Some(legal.clone()));
         } else if matches!(
             failure.rule(),
             Rule::AtMostOnce | Rule::Expiry | Rule::Deadline | Rule::QuietWhenRemembered

@@ -170,22 +170,6 @@ fn ordinal(number: u64) -> String {
     format!("{number}{ending}")
 }
 
-/// Points out an earlier call on the wrong call's key that disowned a write which had applied.
-pub(super) fn denied_write(failure: &Failure) -> Option<String> {
-    let (history, wrong) = (&failure.run.history, failure.violation.record);
-    let is_denied = |request: &&Request| {
-        let sender =
-            history.records[..wrong].get(request.senders.start).filter(|_| request.senders.len() == 1);
-        !request.exchange.changes.is_empty()
-            && sender.is_some_and(|sender| {
-                sender.key == history.records[wrong].key
-                    && matches!(sender.outcome, Outcome::Failed { may_have_applied: false, .. })
-            })
-    };
-    let call = history.requests.iter().rfind(is_denied)?.senders.start + 1;
-    Some(format!("Call {call} said that it had counted nothing, but a write of its had applied."))
-}
-
 /// The kinds of fault that a call met, for its row. Its requests' lines have the details.
 pub(super) fn faults_met(evidence: &Evidence<'_>, index: usize) -> String {
     let record = &evidence.records[index];

@@ -3,44 +3,41 @@
 use std::task::Poll;
 
 use super::{Scheduler, Waiting};
+use crate::history::Record;
 use crate::reply::Outcome;
 use crate::run::catch_panic;
-use crate::run::lane::{Lane, Work};
+use crate::run::lane::Lane;
 use crate::scenario::KeyId;
 
 /// A call that retries for ever without sleeping would never reach any time-out.
 const MAX_REQUESTS_A_CALL: u32 = 5_000;
 
 impl Scheduler<'_> {
-    fn open_record(&mut self, step: usize, key: KeyId, tick: u32) -> (usize, u64) {
-        let mut record = self.timeline.record(step, key, tick..u32::MAX);
-        let applied = self.applied_count();
-        record.applied = applied..applied;
-        let now = record.now;
-        let records = &mut self.job.watch.journal().history.records;
-        records.push(record);
-        (records.len() - 1, now)
-    }
-
-    pub(super) fn start_call(&mut self, step: usize, key: KeyId, upcoming: Vec<KeyId>) {
-        self.enqueue_call(step, key, upcoming);
-        if self.stage.control.is_none() {
+    /// Starts a call or a burst. `upcoming` are the keys of the calls that its lane makes next, last first.
+    pub(super) fn start(&mut self, calls: &[(usize, KeyId)], upcoming: Vec<KeyId>) {
+        self.enqueue(calls, upcoming);
+        if self.control.is_none() {
             self.poll_lane(self.lanes.len() - 1);
         }
     }
 
-    pub(super) fn start_burst(&mut self, hits: &[(usize, KeyId)]) {
-        let mut steps: Vec<usize> = hits.iter().map(|&(step, _)| step).collect();
+    /// Leaves the first poll to the scheduler's loop, or calls that never wait would recurse.
+    fn enqueue(&mut self, calls: &[(usize, KeyId)], upcoming: Vec<KeyId>) {
+        let (first, applied) = (self.job.made(), self.applied_count());
+        let mut steps: Vec<usize> = calls.iter().map(|&(step, _)| step).collect();
         steps.sort_unstable();
         steps.dedup();
-        let mut calls = Vec::new();
-        for &(step, key) in hits {
+        let open = |&(step, key): &(usize, KeyId)| {
             let tick = self.timeline.tick(1);
-            calls.push(self.job.call(step, key, self.open_record(step, key, tick).1));
-        }
-        let records = self.group_start..self.group_start + calls.len();
-        self.stimulated = records.start;
-        self.lanes.push(Lane::new(steps, records, Work::Burst(self.clients.burst(calls)), &self.waker));
+            let record =
+                Record { applied: applied..applied, ..self.timeline.record(step, key, tick..u32::MAX) };
+            let call = self.job.call(step, key, record.now);
+            self.job.watch.journal().history.records.push(record);
+            call
+        };
+        let work = self.transport.send(&Vec::from_iter(calls.iter().map(open)));
+        self.lanes.push(Lane::new(steps, first..first + calls.len(), upcoming, work, &self.waker));
+        self.gate.stimulated = first;
     }
 
     pub(super) fn poll_lane(&mut self, index: usize) {
@@ -55,7 +52,7 @@ impl Scheduler<'_> {
             }
             Poll::Pending if self.is_due_to_cancel(index) => self.cut_short(index, Outcome::Cancelled),
             // With no backend the calls themselves take turns, so this one joins the back of the queue.
-            Poll::Pending if self.stage.control.is_none() => self.lanes[index..].rotate_left(1),
+            Poll::Pending if self.control.is_none() => self.lanes[index..].rotate_left(1),
             Poll::Pending => {}
         }
     }
@@ -71,10 +68,10 @@ impl Scheduler<'_> {
     /// Over a socket they are on their way, and may not even be its own.
     pub(super) fn cut_short(&mut self, index: usize, outcome: Outcome) {
         let owner = self.lanes[index].records.start;
-        let is_lost = |waiting: &mut Waiting| waiting.owner == owner && self.stage.virtual_timers;
-        let lost: Vec<Waiting> = self.waiting.extract_if(.., is_lost).collect();
+        let is_lost = |waiting: &mut Waiting| waiting.owner == owner && self.transport.is_deterministic();
+        let lost: Vec<Waiting> = self.gate.waiting.extract_if(.., is_lost).collect();
         self.end_call(index, vec![outcome]);
-        if let Some(control) = self.stage.control {
+        if let Some(control) = self.control {
             lost.iter().for_each(|waiting| control.discard(waiting.id));
         }
     }
@@ -90,27 +87,16 @@ impl Scheduler<'_> {
         let outcomes = outcomes.into_iter().chain(filler.into_iter().cycle());
         for (record, outcome) in self.job.watch.journal().history.records[records].iter_mut().zip(outcomes) {
             self.over |= matches!(outcome, Outcome::Crashed(_))
-                || (outcome == Outcome::Hung && self.stage.adapter.is_some());
+                || (outcome == Outcome::Hung && !self.transport.is_deterministic());
             (record.ticks.end, record.applied.end) = (self.timeline.tick(1), applied);
             (record.ended_ms, record.outcome) = (ended_ms, outcome);
         }
         if let Some(key) = upcoming.pop().filter(|_| !self.over) {
-            self.enqueue_call(step, key, upcoming);
+            self.enqueue(&[(step, key)], upcoming);
         }
     }
 
-    /// Leaves the first poll to the scheduler's loop, or calls that never wait would recurse.
-    fn enqueue_call(&mut self, step: usize, key: KeyId, upcoming: Vec<KeyId>) {
-        let tick = self.timeline.tick(1);
-        let (record, now) = self.open_record(step, key, tick);
-        let work = Work::Call(self.clients.call(self.job.call(step, key, now)));
-        let mut lane = Lane::new(vec![step], record..record + 1, work, &self.waker);
-        lane.upcoming = upcoming;
-        self.lanes.push(lane);
-        self.stimulated = record;
-    }
-
     fn applied_count(&self) -> u32 {
-        self.stage.control.map_or(0, |control| control.applied_count() as u32)
+        self.control.map_or(0, |control| control.applied_count() as u32)
     }
 }

@@ -1,67 +1,93 @@
-//! Keeping the scenario's clock, the backend's and tokio's timers in step.
+//! Waiting for calls, and keeping the scenario's clock, the backend's and tokio's timers in step.
 
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
-use super::{Scheduler, VIRTUAL_TIMEOUT};
+use super::Scheduler;
 use crate::run::lane::Lane;
 
 /// The subject's timers see no more of a jump than this, or one that ticks would fire for years.
 const LONGEST_TIMER_JUMP_MS: u64 = 60_000;
 
 impl Scheduler<'_> {
-    pub(super) fn give_up_time(&self, lateness_ms: u64) -> Instant {
-        // An adapter times its own replies, and knows how to end a process that is stuck.
-        let timeout =
-            self.job.timeouts.timeout.saturating_mul(if self.stage.adapter.is_some() { 1_000 } else { 1 });
-        let virtual_timeout = VIRTUAL_TIMEOUT + Duration::from_millis(lateness_ms);
-        Instant::now() + if self.stage.virtual_timers { virtual_timeout } else { timeout }
+    /// Runs every call on until it has returned or waits for the backend.
+    pub(super) async fn settle(&mut self) {
+        if self.control.is_none() {
+            // Lets the runtime drive I/O and spawned tasks, and renews its co-operative budget.
+            if !self.lanes.is_empty() {
+                tokio::task::yield_now().await;
+            }
+            return;
+        }
+        loop {
+            while let Some(index) = self.lanes.iter().position(Lane::is_woken) {
+                self.poll_lane(index);
+                if self.lanes.get(index).is_some_and(Lane::is_woken) {
+                    tokio::task::yield_now().await;
+                }
+            }
+            self.collect_arrivals(None);
+            let in_flight: usize = self.lanes.iter().map(|lane| lane.records.len()).sum();
+            let sent = self.gate.waiting.len() + self.gate.due_ms.len();
+            if self.transport.is_deterministic() || sent >= in_flight || in_flight == 1 {
+                return;
+            }
+            let clients = self
+                .lanes
+                .iter()
+                .fold(0_u64, |seen, lane| seen | 1 << self.job.scenario.steps[lane.steps[0]].client);
+            if !self
+                .wait(self.transport.settle(sent, clients.count_ones() as usize == self.lanes.len()))
+                .await
+            {
+                return;
+            }
+        }
     }
 
     /// Waits for a call to wake or a request to arrive, letting virtual time pass as needed.
     pub(super) async fn wait_for_calls(&mut self, give_up: Instant) {
         let elapsed_ms = self.timeline.moment().elapsed_ms;
-        let next_due = self.due_ms.iter().min().map(|due_ms| due_ms - elapsed_ms);
+        let next_due = self.gate.due_ms.iter().min().map(|due_ms| due_ms - elapsed_ms);
         match next_due {
-            Some(ms) if !self.stage.virtual_timers => self.pass(ms),
-            Some(ms) => drop(self.wait_until(give_up.min(self.synced + Duration::from_millis(ms))).await),
-            None => drop(self.wait_until(give_up).await),
+            Some(ms) if !self.transport.is_deterministic() => self.pass(ms),
+            _ => {
+                let until =
+                    next_due.map_or(give_up, |ms| give_up.min(self.synced + Duration::from_millis(ms)));
+                self.wait(sleep_until(until)).await;
+            }
         }
     }
 
-    /// False if nothing happened by `deadline`.
-    pub(super) async fn wait_until(&mut self, deadline: Instant) -> bool {
+    /// False if no call woke and no request arrived before `until` ended.
+    async fn wait(&mut self, until: impl Future<Output = ()>) -> bool {
         let event = poll_fn(|context| {
             self.waker.register(context.waker());
             if self.lanes.iter().any(Lane::is_woken) {
                 return Poll::Ready(None);
             }
-            self.stage.control.map_or(Poll::Pending, |control| control.poll_arrival(context).map(Some))
+            self.control.map_or(Poll::Pending, |control| control.poll_arrival(context).map(Some))
         });
-        let event = tokio::time::timeout_at(deadline, event).await;
-        self.catch_up_with_timers();
-        if let Ok(Some((id, access))) = event {
-            self.note_arrival(id, access, None);
-        }
-        event.is_ok()
-    }
-
-    fn catch_up_with_timers(&mut self) {
-        if self.stage.virtual_timers {
+        let event = tokio::select! { biased; event = event => Some(event), () = until => None };
+        if self.transport.is_deterministic() {
             let passed = Instant::now() - std::mem::replace(&mut self.synced, Instant::now());
             self.pass(passed.as_millis() as u64);
         }
+        if let Some(Some((id, access))) = event {
+            self.note_arrival(id, access, None);
+        }
+        event.is_some()
     }
 
     pub(super) fn pass(&mut self, ms: u64) {
         self.timeline.pass(ms);
         let now = self.timeline.moment();
-        self.due_ms.retain(|&due_ms| due_ms > now.elapsed_ms);
+        self.gate.due_ms.retain(|&due_ms| due_ms > now.elapsed_ms);
         (0..).zip(self.setups).for_each(|(client, setup)| setup.set_clock(self.timeline.now(client)));
-        if let Some(control) = self.stage.control {
+        if let Some(control) = self.control {
             control.set_time(now);
         }
     }
@@ -69,13 +95,13 @@ impl Scheduler<'_> {
     /// Moves the clock to a step's time. Requests at the gate stay there meanwhile.
     pub(super) async fn advance_to(&mut self, at: u64) {
         let mut ahead = self.timeline.aim(at);
-        while ahead > 0 && self.stage.virtual_timers && !self.lanes.is_empty() {
+        while ahead > 0 && self.transport.is_deterministic() && !self.lanes.is_empty() {
             self.wait_for_calls(self.synced + Duration::from_millis(ahead)).await;
             self.settle().await;
             ahead = self.timeline.aim(at);
         }
         self.pass(ahead);
-        if ahead > 0 && self.stage.virtual_timers {
+        if ahead > 0 && self.transport.is_deterministic() {
             tokio::time::advance(Duration::from_millis(ahead.min(LONGEST_TIMER_JUMP_MS))).await;
             self.synced = Instant::now();
         }

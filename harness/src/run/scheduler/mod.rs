@@ -2,7 +2,6 @@
 
 mod calls;
 mod clock;
-mod settling;
 mod turns;
 
 use std::ops::Range;
@@ -10,20 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::task::AtomicWaker;
-use ratetwin_mock::{Fault, RequestId};
+use ratetwin_mock::{Control, Fault, RequestId};
 use tokio::time::Instant;
 
 use super::lane::Lane;
-use super::stage::Stage;
-use super::{AsyncClients, Job, Pace, Timeline};
-use crate::Setup;
-use crate::adapter::bursts;
+use super::{Burst, Job, Setup, Timeline, Transport};
 use crate::history::{Request, Taken, Turn};
 use crate::reply::Outcome;
-use crate::scenario::KeyId;
-
-/// On virtual timers waiting is free, so a call has this long, beyond its faults' delays.
-pub(super) const VIRTUAL_TIMEOUT: Duration = Duration::from_secs(600);
+use crate::scenario::{KeyId, Step};
 
 /// A request at the gate.
 struct Waiting {
@@ -34,14 +27,9 @@ struct Waiting {
     taken: Taken,
 }
 
-pub(super) struct Scheduler<'a> {
-    stage: &'a Stage<'a>,
-    job: &'a Job<'a>,
-    setups: &'a [Setup],
-    clients: &'a dyn AsyncClients,
-    timeline: Timeline<'a>,
-    waker: Arc<AtomicWaker>,
-    lanes: Vec<Lane<'a>>,
+/// The scheduler's side of the gate, at which every backend request stops.
+#[derive(Default)]
+struct Gate {
     waiting: Vec<Waiting>,
     /// When delayed requests and replies fall due, as elapsed times.
     due_ms: Vec<u64>,
@@ -53,52 +41,49 @@ pub(super) struct Scheduler<'a> {
     /// The call that was last started or answered, and so the likely source of a request.
     stimulated: usize,
     turns: Vec<Turn>,
-    /// Where tokio's paused clock stood when the timeline last caught up with it.
-    synced: Instant,
-    pace: Pace,
     /// Whether a fault has cut a connection that its client has had no pause to make again.
     connection_cut: bool,
+}
+
+pub(super) struct Scheduler<'a> {
+    job: &'a Job<'a>,
+    control: Option<&'a dyn Control>,
+    setups: &'a [Setup],
+    transport: &'a dyn Transport,
+    timeline: Timeline<'a>,
+    /// Where tokio's paused clock stood when the timeline last caught up with it.
+    synced: Instant,
+    waker: Arc<AtomicWaker>,
+    lanes: Vec<Lane<'a>>,
+    gate: Gate,
     over: bool,
 }
 
 impl<'a> Scheduler<'a> {
-    pub(super) fn new(stage: &'a Stage<'a>, setups: &'a [Setup], clients: &'a dyn AsyncClients) -> Self {
-        let job = stage.job;
-        Self {
-            stage,
-            job,
-            setups,
-            clients,
-            timeline: Timeline::new(job.scenario, job.start_ms),
-            waker: Arc::default(),
-            lanes: Vec::new(),
-            waiting: Vec::new(),
-            due_ms: Vec::new(),
-            senders: Vec::with_capacity(2 * job.scenario.steps.len()),
-            group_start: 0,
-            group_requests: 0,
-            stimulated: 0,
-            turns: Vec::with_capacity(2 * job.scenario.steps.len()),
-            synced: Instant::now(),
-            pace: Pace::new(),
-            connection_cut: false,
-            over: false,
-        }
+    pub(super) fn new(
+        job: &'a Job<'a>,
+        control: Option<&'a dyn Control>,
+        setups: &'a [Setup],
+        transport: &'a dyn Transport,
+    ) -> Self {
+        let (timeline, synced) = (Timeline::new(job.scenario, job.start_ms), Instant::now());
+        let (waker, lanes, gate) = Default::default();
+        Self { job, control, setups, transport, timeline, synced, waker, lanes, gate, over: false }
     }
 
     pub(super) async fn run(mut self) {
         let (scenario, keys) = (self.job.scenario, self.job.keys);
         for group in scenario.groups() {
             if group.len() > 1 {
-                match self.stage.adapter {
-                    Some(_) => self.in_bursts(group).await,
+                match self.transport.bursts(group.clone()) {
+                    Some(bursts) => self.in_bursts(group, bursts).await,
                     None => self.overlapping(group).await,
                 }
                 continue;
             }
             for (key, at) in keys.calls(scenario, group.start) {
                 if self.begin_group(at).await {
-                    self.start_call(group.start, key, Vec::new());
+                    self.start(&[(group.start, key)], Vec::new());
                     self.finish_group(group.start, &scenario.steps[group.start].schedule).await;
                 }
             }
@@ -106,15 +91,12 @@ impl<'a> Scheduler<'a> {
         self.close();
     }
 
-    async fn in_bursts(&mut self, group: Range<usize>) {
+    async fn in_bursts(&mut self, group: Range<usize>, bursts: Vec<Burst>) {
         let steps = &self.job.scenario.steps[group.clone()];
         let schedule: Vec<u8> = steps.iter().flat_map(|step| step.schedule.iter().copied()).collect();
-        for calls in bursts(self.job, group.clone()) {
+        for calls in bursts {
             if self.begin_group(steps[0].at).await {
-                match calls[..] {
-                    [(step, key)] => self.start_call(step, key, Vec::new()),
-                    _ => self.start_burst(&calls),
-                }
+                self.start(&calls, Vec::new());
                 self.finish_group(group.end - 1, &schedule).await;
             }
         }
@@ -130,7 +112,7 @@ impl<'a> Scheduler<'a> {
             let mut keys: Vec<KeyId> = self.job.keys.calls(scenario, step).map(|(key, _)| key).collect();
             keys.reverse();
             if let Some(first) = keys.pop().filter(|_| !self.over) {
-                self.start_call(step, first, keys);
+                self.start(&[(step, first)], keys);
             }
             if step < last {
                 self.take_turns_before_next(step).await;
@@ -140,13 +122,13 @@ impl<'a> Scheduler<'a> {
     }
 
     async fn begin_group(&mut self, at: u64) -> bool {
-        let made = self.job.watch.journal().history.records.len();
-        self.over = self.over || self.job.timeouts.is_stopped() || self.pace.gives_up(self.job, made);
+        let made = self.job.made();
+        self.over = self.over || self.job.should_end(made);
         if !self.over {
             self.advance_to(at).await;
             self.collect_arrivals(None);
-            self.group_start = made;
-            self.group_requests = self.senders.len();
+            self.gate.group_start = made;
+            self.gate.group_requests = self.gate.senders.len();
         }
         !self.over
     }
@@ -156,9 +138,10 @@ impl<'a> Scheduler<'a> {
         let mut position = 0;
         let steps = &self.job.scenario.steps[..=step];
         let first = steps.iter().rposition(|step| !step.overlap).unwrap_or(0);
-        let lateness: u64 = steps[first..].iter().map(|step| step.lateness_ms()).sum();
-        let mut give_up = self.give_up_time(lateness);
-        let mut calls_seen = self.job.watch.journal().history.records.len();
+        let timeout =
+            self.transport.timeout(Duration::from_millis(steps[first..].iter().map(Step::lateness_ms).sum()));
+        let mut give_up = Instant::now() + timeout;
+        let mut calls_seen = self.job.made();
         loop {
             self.settle().await;
             if self.take_turn(step, position, schedule.get(position).copied().unwrap_or(0)) {
@@ -168,38 +151,40 @@ impl<'a> Scheduler<'a> {
             } else {
                 self.wait_for_calls(give_up).await;
             }
-            let calls = self.job.watch.journal().history.records.len();
+            let calls = self.job.made();
             if calls > calls_seen {
-                (calls_seen, give_up) = (calls, self.give_up_time(lateness));
+                (calls_seen, give_up) = (calls, Instant::now() + timeout);
             }
             if !self.lanes.is_empty() && (Instant::now() >= give_up || self.job.timeouts.is_stopped()) {
-                self.over |= !self.stage.virtual_timers;
                 while !self.lanes.is_empty() {
                     self.end_call(0, vec![Outcome::Hung]);
                 }
             }
         }
-        self.due_ms.clear();
-        self.senders[self.group_requests..]
-            .iter_mut()
-            .for_each(|senders| senders.end = senders.end.min(calls_seen));
-        self.allow_reconnection().await;
+        self.gate.due_ms.clear();
+        let sent = &mut self.gate.senders[self.gate.group_requests..];
+        sent.iter_mut().for_each(|senders| senders.end = senders.end.min(calls_seen));
+        if self.gate.connection_cut && !self.over {
+            let unheard =
+                self.job.watch.journal().history.records.last().filter(|_| sent.is_empty()).cloned();
+            let Some(pause) = self.transport.pause_after_cut(unheard.as_ref()) else { return };
+            self.gate.connection_cut = false;
+            tokio::time::sleep(pause).await;
+        }
     }
 
     /// Lands what is still on its way, and files the backend's log.
     fn close(mut self) {
         let mut requests = Vec::new();
-        if let Some(control) = self.stage.control {
+        if let Some(control) = self.control {
             while let Some(due_ms) = control.next_due_ms() {
                 self.pass(due_ms.saturating_sub(self.timeline.moment().elapsed_ms));
             }
-            let senders = self.senders.into_iter().chain(std::iter::repeat(0..0));
-            requests = senders
-                .zip(control.take_log())
-                .map(|(senders, exchange)| Request { senders, exchange })
-                .collect();
+            let senders = self.gate.senders.into_iter().chain(std::iter::repeat(0..0));
+            let log = senders.zip(control.take_log());
+            requests.extend(log.map(|(senders, exchange)| Request { senders, exchange }));
         }
         let history = &mut self.job.watch.journal().history;
-        (history.requests, history.turns) = (requests, self.turns);
+        (history.requests, history.turns) = (requests, self.gate.turns);
     }
 }

@@ -7,7 +7,7 @@ use ratetwin_mock::{Access, Fault, RequestId};
 use super::{Scheduler, Waiting};
 use crate::history::{Taken, Turn};
 use crate::reply::Outcome;
-use crate::scenario::delay_ms;
+use crate::scenario::{cuts_connection, delay_ms};
 
 impl Scheduler<'_> {
     pub(super) async fn take_turns_before_next(&mut self, step: usize) {
@@ -19,28 +19,28 @@ impl Scheduler<'_> {
                 self.settle().await;
             }
         }
-        self.turns.push(Turn { step, position, width: self.width(), taken: Taken::NextStep });
+        self.gate.turns.push(Turn { step, position, width: self.width(), taken: Taken::NextStep });
     }
 
     /// Takes new requests from the gate. In this process, one that arrives while a lane is polled is
     /// that lane's. Otherwise it could be any call's that is in flight.
     pub(super) fn collect_arrivals(&mut self, polled: Option<usize>) {
-        let Some(control) = self.stage.control else { return };
+        let Some(control) = self.control else { return };
         while let Poll::Ready((id, access)) = control.poll_arrival(&mut Context::from_waker(Waker::noop())) {
-            self.note_arrival(id, access, polled.filter(|_| self.stage.virtual_timers));
+            self.note_arrival(id, access, polled.filter(|_| self.transport.is_deterministic()));
         }
     }
 
     pub(super) fn note_arrival(&mut self, id: RequestId, access: Access, known: Option<usize>) {
-        self.senders.resize(id, 0..0);
-        let likely = || self.lanes.iter().position(|lane| lane.records.start == self.stimulated);
+        self.gate.senders.resize(id, 0..0);
+        let likely = || self.lanes.iter().position(|lane| lane.records.start == self.gate.stimulated);
         let Some(index) = known.or_else(likely).or((!self.lanes.is_empty()).then_some(0)) else {
-            self.senders.push(0..0);
-            return self.stage.control.into_iter().for_each(|control| control.admit(id, None));
+            self.gate.senders.push(0..0);
+            return self.control.into_iter().for_each(|control| control.admit(id, None));
         };
         let alone = known.is_some() || self.lanes.len() == 1;
         let lane = &mut self.lanes[index];
-        self.senders.push(if alone { lane.records.clone() } else { self.group_start..usize::MAX });
+        self.gate.senders.push(if alone { lane.records.clone() } else { self.gate.group_start..usize::MAX });
         let (reads, writes) = (lane.progress.reads, lane.progress.writes);
         let mut injections = lane.steps.iter().flat_map(|&step| &self.job.scenario.steps[step].faults);
         let fault = injections
@@ -49,12 +49,12 @@ impl Scheduler<'_> {
         let alike = if access == Access::Read { &mut lane.progress.reads } else { &mut lane.progress.writes };
         let taken = Taken::Request { step: lane.steps[0], access, nth_alike: *alike };
         *alike += 1;
-        self.waiting.push(Waiting { id, owner: lane.records.start, fault, taken });
+        self.gate.waiting.push(Waiting { id, owner: lane.records.start, fault, taken });
     }
 
     fn width(&self) -> usize {
-        if self.stage.control.is_some() {
-            self.waiting.len()
+        if self.control.is_some() {
+            self.gate.waiting.len()
         } else {
             self.lanes.iter().filter(|lane| lane.is_woken()).count()
         }
@@ -64,25 +64,21 @@ impl Scheduler<'_> {
     pub(super) fn take_turn(&mut self, step: usize, position: usize, choice: u8) -> bool {
         let width = self.width();
         let Some(choice) = usize::from(choice).checked_rem(width) else { return false };
-        let Some(control) = self.stage.control else {
+        let Some(control) = self.control else {
             let woken = (0..self.lanes.len()).filter(|&index| self.lanes[index].is_woken()).nth(choice);
-            self.turns.push(Turn { step, position, width, taken: Taken::Poll });
+            self.gate.turns.push(Turn { step, position, width, taken: Taken::Poll });
             woken.into_iter().for_each(|index| self.poll_lane(index));
             return true;
         };
-        let Waiting { id, owner, fault, taken } = self.waiting.remove(choice);
-        self.turns.push(Turn { step, position, width, taken });
+        let Waiting { id, owner, fault, taken } = self.gate.waiting.remove(choice);
+        self.gate.turns.push(Turn { step, position, width, taken });
         control.admit(id, fault.as_ref());
-        match &fault {
-            Some(Fault::LandsLate { .. }) | None => {}
-            Some(fault) if delay_ms(fault) > 0 => {
-                self.due_ms.push(self.timeline.moment().elapsed_ms + delay_ms(fault))
-            }
-            Some(_) => {}
-        }
-        self.connection_cut |=
-            !self.stage.virtual_timers && fault.as_ref().is_some_and(crate::scenario::cuts_connection);
-        self.stimulated = owner;
+        // A request that lands late keeps nobody waiting.
+        let delay_ms =
+            fault.as_ref().filter(|fault| !matches!(fault, Fault::LandsLate { .. })).map_or(0, delay_ms);
+        self.gate.due_ms.extend((delay_ms > 0).then(|| self.timeline.moment().elapsed_ms + delay_ms));
+        self.gate.connection_cut |= fault.as_ref().is_some_and(cuts_connection);
+        self.gate.stimulated = owner;
         if let Some(index) = self.lanes.iter().position(|lane| lane.records.start == owner) {
             self.lanes[index].progress.admitted += 1;
             if self.is_due_to_cancel(index) {

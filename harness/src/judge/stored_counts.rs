@@ -1,65 +1,69 @@
 //! The counts that the backend held, learnt from its log without assuming a layout.
 //!
-//! It exists only where the log leaves no doubt: each window of each key has one entry, written in
-//! order of length, with one number that rises by the cost of each attempt.
+//! They are known only where the log leaves no doubt: each limit of each key has one entry at a time,
+//! written in order of length, with one number that rises by the cost of each attempt.
 
 use ahash::AHashMap;
 use ratetwin_mock::Exchange;
-use ratetwin_reference::Anchor;
+use ratetwin_reference::model::{Model, When};
+use ratetwin_reference::registry::State;
 
-use super::action::Place;
-use super::evidence::{Evidence, Slot, is_troubled};
+use super::Reason;
+use super::evidence::{Evidence, is_troubled};
 use crate::history::Record;
 use crate::scenario::{KeyId, Op};
+use crate::twin::Limit;
 
-pub(super) struct Ledger<'a> {
-    entries: AHashMap<(KeyId, Place), &'a str>,
+#[derive(Default)]
+pub(super) struct StoredCounts<'a> {
+    /// By key, and by the part of its state.
+    entries: AHashMap<(KeyId, (usize, u64)), &'a str>,
     /// Each entry's counts, with the order of the request that wrote each. `None` is a spoilt count.
     counts: AHashMap<&'a str, Vec<(u64, Option<u64>)>>,
 }
 
-impl<'a> Ledger<'a> {
-    pub(super) fn learn(evidence: &Evidence<'a>) -> Option<Self> {
-        let (run, profile) = (evidence.run, evidence.profile);
-        let only_counts = run
-            .scenario
-            .steps
-            .iter()
-            .all(|step| step.op.is_attempt() || matches!(step.op, Op::Peek | Op::Size));
-        let all_known = run
-            .history
-            .requests
-            .iter()
-            .all(|request| request.senders.len() == 1 || request.exchange.changes.is_empty());
-        let on_plain_grid = profile.anchor == Anchor::Epoch && profile.boundary == crate::Boundary::New;
-        if !only_counts || !all_known || !on_plain_grid || profile.capacity.is_some() || run.history.abandoned
-        {
-            return None;
+impl<'a> StoredCounts<'a> {
+    pub(super) fn learn(evidence: &Evidence<'a>) -> Result<Self, Reason> {
+        let (steps, history) = (&evidence.run.scenario.steps, &evidence.run.history);
+        let is_shared = |request: &crate::history::Request| {
+            request.senders.len() != 1 && !request.exchange.changes.is_empty()
+        };
+        if evidence.store_limit.twin.holding(0, &When::default()).is_none() {
+            Err(Reason::Subject("under its profile a stored count does not tell which window it is for"))
+        } else if evidence.profile.capacity.is_some() {
+            Err(Reason::Subject("with a `capacity` it may drop any stored count"))
+        } else if steps.iter().any(|step| matches!(step.op, Op::Refund | Op::Forget | Op::Reset)) {
+            Err(Reason::Case("stored counts cannot be followed past a refund, a forget or a reset"))
+        } else if history.abandoned || history.requests.iter().any(is_shared) {
+            Err(Reason::Case("it is not known which call made each write"))
+        } else {
+            Self::read_log(evidence)
+                .ok_or(Reason::Subject("its entries are not one plain counter for each window"))
         }
-        let room = run.history.requests.len();
-        let mut ledger =
-            Self { entries: AHashMap::with_capacity(room), counts: AHashMap::with_capacity(room) };
-        let mut owners = AHashMap::with_capacity(room);
+    }
+
+    fn read_log(evidence: &Evidence<'a>) -> Option<Self> {
+        let (mut stored, mut owners) = (Self::default(), AHashMap::new());
         for (index, record) in
             evidence.records.iter().enumerate().filter(|&(index, _)| evidence.knows_requests(index))
         {
-            let (mut slots, mut previous) = (evidence.slots(record), None);
+            let (mut limits, mut previous) = (evidence.limits(record), None);
             for write in evidence.writes(index) {
                 let [entry] = &write.entries[..] else { return None };
                 write.changes.iter().all(|change| change.entry == *entry).then_some(())?;
                 if previous.replace(entry) != Some(entry) {
-                    let counter = (record.key, slots.next()?.place(record.now));
-                    let is_consistent = *ledger.entries.entry(counter).or_insert(entry) == &**entry
+                    let counter = (record.key, limits.next()?.part(record.now));
+                    let is_consistent = *stored.entries.entry(counter).or_insert(entry) == &**entry
                         && *owners.entry(&**entry).or_insert(counter) == counter;
                     is_consistent.then_some(())?;
                 }
             }
-            // An allowed call that wrote fewer entries than it has windows keeps several in one.
+            // An allowed call that wrote fewer entries than it has limits keeps several in one.
             let is_allowed = record.outcome.answer().is_some_and(|answer| answer.allowed == Some(true));
-            (!is_allowed || slots.next().is_none()).then_some(())?;
+            (!is_allowed || limits.next().is_none()).then_some(())?;
         }
-        ledger.note_counts(evidence, counter_name(evidence)?);
-        Some(ledger)
+        stored.note_counts(evidence, counter_name(evidence)?);
+        Some(stored)
     }
 
     fn note_counts(&mut self, evidence: &Evidence<'a>, name: &str) {
@@ -80,21 +84,21 @@ impl<'a> Ledger<'a> {
         self.counts.values_mut().for_each(|counts| counts.sort_unstable());
     }
 
-    pub(super) fn entry(&self, record: &Record, slot: Slot) -> Option<&'a str> {
-        self.entries.get(&(record.key, slot.place(record.now))).copied()
+    pub(super) fn entry(&self, record: &Record, limit: &Limit) -> Option<&'a str> {
+        self.entries.get(&(record.key, limit.part(record.now))).copied()
     }
 
-    /// The count of one of the call's windows before the request with this order ran, unless the
-    /// entry was ever spoilt or the store may have let go of it.
-    pub(super) fn held(&self, record: &Record, slot: Slot, order: u64) -> Option<u64> {
+    /// The count of one of the call's limits before the request with this order ran, and the twin's state
+    /// with that count. `None` if the entry was ever spoilt, or the store may have dropped it.
+    pub(super) fn held(&self, record: &Record, limit: &Limit, order: u64) -> Option<(u64, State)> {
         let counts =
-            self.entry(record, slot).and_then(|entry| self.counts.get(entry)).map_or(&[][..], Vec::as_slice);
-        if Evidence::is_earlier(record, slot) || counts.iter().any(|(_, count)| count.is_none()) {
-            return None;
-        }
-        counts[..counts.partition_point(|&(written, _)| written < order)]
+            self.entry(record, limit).and_then(|entry| self.counts.get(entry)).map_or(&[][..], Vec::as_slice);
+        counts.iter().all(|(_, count)| count.is_some()).then_some(())?;
+        let count = counts[..counts.partition_point(|&(written, _)| written < order)]
             .last()
-            .map_or(Some(0), |&(_, count)| count)
+            .map_or(Some(0), |last| last.1)?;
+        let at = When { now: record.now, latest_seen: record.latest, ..When::default() };
+        Some((count, limit.twin.holding(count, &at)?))
     }
 }
 

@@ -1,0 +1,33 @@
+//! The simplest explanation, which spares nearly every key the search: calls took effect in the order
+//! in which they began, each by its likeliest reading, and failed ones not at all.
+
+use ratetwin_reference::model::{Call, Model};
+
+use super::evidence::Evidence;
+use super::operation::Kind;
+use crate::scenario::KeyId;
+use crate::twin::States;
+
+/// The keys whose answers it does not explain, in order of number.
+pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
+    let (mut states, mut unexplained) = (States::default(), Vec::new());
+    for (index, record) in evidence.records.iter().enumerate() {
+        let Some(said) = record.outcome.answer() else { continue };
+        let mut is_over = false;
+        evidence.answered_steps(index, said, &mut |step| {
+            let mut take = |call: &Call| {
+                step.model.step(states.of(step.limit, &step.model, record.key), call, &mut drop)
+            };
+            match step.kind {
+                _ if is_over => {}
+                Kind::Forget => states.forget(&step.model, record.key),
+                Kind::MayAdmit if take(&step.admitted()) => {}
+                Kind::Plain | Kind::MayAdmit if take(&step.call) => is_over = step.kind == Kind::MayAdmit,
+                _ => unexplained.push(record.key),
+            }
+        });
+    }
+    unexplained.sort_unstable();
+    unexplained.dedup();
+    unexplained
+}

@@ -1,0 +1,162 @@
+//! A violation in words.
+
+use std::collections::BTreeSet;
+
+use ratetwin_limiter::Window;
+
+use super::Failure;
+use super::words::{number, said};
+use crate::Rule;
+use crate::judge::hot_partition::{self, RETRY_MS, RefusalCause};
+use crate::judge::{Evidence, Legal, Problem};
+use crate::reply::Outcome;
+use crate::scenario::Op;
+use crate::text::excerpt;
+use crate::twin::Limit;
+
+impl Failure {
+    /// What went wrong, to follow "Call 3".
+    pub(super) fn complaint(&self) -> String {
+        let record = &self.run.history.records[self.violation.record];
+        let step = self.run.step(record);
+        let (actual, expected) = (said(step.op, &record.outcome), self.expected());
+        match &self.violation.problem {
+            Problem::Answer { .. } if actual == expected => format!(
+                "answered \"{actual}\", but its wait does not end then, or no order of the overlapping calls gives that"
+            ),
+            Problem::Answer { denied, .. } => {
+                let why = match (self.rule(), denied.is_some()) {
+                    (Rule::AtMostOnce, true) => ": a call that said it had counted nothing has counted",
+                    (Rule::AtMostOnce, false) => ": a write whose reply was lost has been counted again",
+                    _ => "",
+                };
+                format!("answered \"{actual}\", but the twin allows only \"{expected}\"{why}")
+            }
+            Problem::NotRecovered(_) => format!(
+                "answered \"{actual}\" 5 s or more after the last fault, but what the backend holds gives \"{expected}\""
+            ),
+            Problem::Resent { entry, attribute, times } => {
+                let (attribute, entry, rise) =
+                    (excerpt(attribute, 40), excerpt(entry, 80), times * step.cost);
+                format!(
+                    "raised `{attribute}` of {entry} by {rise}, because a write whose reply was lost was sent again"
+                )
+            }
+            Problem::Unanswered => {
+                let what = match &record.outcome {
+                    Outcome::Failed { message, .. } => format!("failed with \"{}\"", excerpt(message, 300)),
+                    Outcome::Crashed(message) => format!("crashed ({})", excerpt(message, 300)),
+                    _ => "did not return in time".into(),
+                };
+                format!("{what}, though it met no fault and passed no declared limit")
+            }
+            Problem::PastDeadline(ms) => {
+                format!("took {} ms, past its deadline of {ms} ms", record.duration_ms())
+            }
+            Problem::Expiry { entry, at, allowed } => {
+                let fate = match (at, allowed.start(), allowed.end()) {
+                    (None, ..) => "with no expiry, so it stays for ever".into(),
+                    (Some(at), end, _) if at < end => {
+                        format!("to expire at {at}, {} ms before its window ends", end - at)
+                    }
+                    (Some(at), _, last) => {
+                        format!("to expire at {at}, {} ms later than the profile allows", at - last)
+                    }
+                };
+                format!("left the entry {} {fate}", excerpt(entry, 80))
+            }
+            Problem::Size { said, most } => {
+                format!(
+                    "reported a size of {}, but only {most} of its entries can still matter",
+                    number(*said)
+                )
+            }
+            Problem::MalformedUnreported => {
+                format!("wrote to an item whose count is malformed, and did not report {expected}")
+            }
+            Problem::NotRefused { limit, count } => {
+                let (name, cap) = (name(limit), limit.cap);
+                format!(
+                    "met a key-range throttle while {name} held {count} of {cap}, and was not refused by it"
+                )
+            }
+            Problem::RememberedTooLong => {
+                "was refused from memory, though the table had told it nothing for over 5 s".into()
+            }
+            Problem::Forgot { source, limit, was_full } => {
+                let (did, found) = if *was_full { ("went to", "at its cap") } else { ("read", "unreadable") };
+                format!("{did} the table, though call {} had just found {} {found}", source + 1, name(limit))
+            }
+        }
+    }
+
+    /// What would have been right, in a few words.
+    pub(super) fn expected(&self) -> String {
+        let (index, run) = (self.violation.record, &self.run);
+        match &self.violation.problem {
+            Problem::Answer { legal, .. } | Problem::NotRecovered(legal) => {
+                allows(legal, &Evidence::new(run, &self.info), index)
+            }
+            Problem::Resent { .. } => {
+                format!("counted as {} at most", run.step(&run.history.records[index]).cost)
+            }
+            Problem::Unanswered => "an answer".into(),
+            Problem::PastDeadline(ms) => format!("a return within {ms} ms"),
+            Problem::Expiry { allowed, .. } => {
+                format!("an expiry from {} to {}", allowed.start(), allowed.end())
+            }
+            Problem::Size { most, .. } => format!("size {most} at most"),
+            Problem::MalformedUnreported => "an error that may have counted".into(),
+            Problem::NotRefused { limit, .. } => format!("refused by {} for 5 s", name(limit)),
+            Problem::RememberedTooLong => "a request to the table".into(),
+            Problem::Forgot { was_full: true, .. } => "a refusal with no request".into(),
+            Problem::Forgot { .. } => "the remembered error, with no read".into(),
+        }
+    }
+}
+
+fn name(limit: &Limit) -> &'static str {
+    limit.window.map_or("its window", Window::name)
+}
+
+/// The legal answers in the terms that the subject answered in, so that the two can be read side by side.
+pub(super) fn allows(legal: &Legal, evidence: &Evidence<'_>, index: usize) -> String {
+    let (record, cause) = (&evidence.records[index], hot_partition::cause(evidence, index));
+    let refusals = legal.answers.iter().filter(|(.., answer)| !answer.allowed);
+    let refusals: BTreeSet<_> =
+        refusals.map(|&(window, cap, answer)| (window, cap, answer.reset_at)).collect();
+    let mut verdicts = Vec::from_iter(legal.may_allow.then(|| "allowed".to_owned()));
+    match evidence.run.step(record).op {
+        Op::Check if matches!(cause, Some(RefusalCause::Forced(_))) => "refused, as forced".into(),
+        Op::Check => {
+            let retry_at =
+                cause.map(|_| [record.clock().start + RETRY_MS, record.clock().end + RETRY_MS].into());
+            verdicts.extend(refusals.into_iter().map(|(window, cap, reset_at)| {
+                let until = any_of(&retry_at.clone().unwrap_or(reset_at.into_iter().collect()), true);
+                format!("refused by {}={cap} until {until}", window.map_or("", Window::name))
+            }));
+            verdicts.join(" or ")
+        }
+        Op::Hit | Op::Peek => {
+            verdicts.extend((!refusals.is_empty()).then(|| "refused".into()));
+            let shown = record.outcome.answer().copied().unwrap_or_default();
+            let amounts = |field| any_of(&legal.values(field), legal.is_range());
+            let parts = [
+                shown.allowed.map(|_| verdicts.join(" or ")),
+                (shown.count.is_some() || !shown.shows_count())
+                    .then(|| format!("count {}", amounts(|it| it.count))),
+                shown.remaining.map(|_| format!("{} left", amounts(|it| Some(it.remaining)))),
+                shown.reset_at.map(|_| format!("reset {}", any_of(&legal.values(|it| it.reset_at), false))),
+            ];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        }
+        _ => "ok".into(),
+    }
+}
+
+fn any_of(values: &BTreeSet<u64>, is_range: bool) -> String {
+    match (values.first(), values.last()) {
+        (Some(low), Some(high)) if low < high && (is_range || values.len() > 3) => format!("{low} to {high}"),
+        _ => values.iter().map(u64::to_string).collect::<Vec<_>>().join(" or "),
+    }
+}

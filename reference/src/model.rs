@@ -1,0 +1,165 @@
+//! What the harness may ask of an algorithm. A model speaks of one key under one limit, in pure functions.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+use std::ops::RangeInclusive;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Anchor, Boundary, Charges};
+
+/// One limit, as a subject's profile says that it is enforced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Settings {
+    /// At least 1.
+    pub window_ms: u64,
+    pub limit: u64,
+    pub anchor: Anchor,
+    pub boundary: Boundary,
+    pub charges: Charges,
+    /// How far `reset_at` may be from the truth.
+    pub reset_slack_ms: u64,
+}
+
+/// When a call was made, by every clock that a store might go by.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct When<'a> {
+    /// The caller's clock as the call began.
+    pub now: u64,
+    /// The latest time that this clock had shown, which is `now` unless it has stepped back.
+    pub latest_seen: u64,
+    pub took_ms: u64,
+    /// How far apart the clocks of the clients and the backend are.
+    pub skew_ms: u64,
+    /// The backend's clock as each of the call's requests ran.
+    pub backend: &'a [u64],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Op {
+    Hit,
+    /// Charges nothing. Its `allowed` is whether a hit of its cost would be.
+    Peek,
+    /// Takes one hit back.
+    Refund,
+}
+
+/// What the subject said. Whatever it left out may be anything.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Answer {
+    pub allowed: Option<bool>,
+    pub count: Option<f64>,
+    pub remaining: Option<f64>,
+    pub reset_at: Option<f64>,
+}
+
+impl Answer {
+    #[inline]
+    pub fn verdict(allowed: bool) -> Self {
+        Self { allowed: Some(allowed), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Call<'a> {
+    pub op: Op,
+    pub cost: u64,
+    pub at: When<'a>,
+    pub answer: Answer,
+}
+
+impl Call<'_> {
+    /// A plain hit at `now`, of which nothing else is known.
+    #[inline]
+    pub fn hit_at(now: u64) -> Self {
+        let at = When { now, latest_seen: now, ..When::default() };
+        Self { op: Op::Hit, cost: 1, at, answer: Answer::default() }
+    }
+}
+
+/// One answer that would have been right.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Expected {
+    pub allowed: bool,
+    pub count: Option<u64>,
+    pub remaining: u64,
+    pub reset_at: Option<u64>,
+    /// It is one end of a range, and whatever lies between the ends is right too.
+    pub is_bound: bool,
+}
+
+/// A stretch of time, such as a window, at whose end a key's answers change by themselves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Period {
+    /// Its first and last instants.
+    pub first: u64,
+    pub last: u64,
+    /// Its end as a store would name it, which may be its last instant or the one after.
+    pub end: u64,
+}
+
+/// An algorithm, with every difference that correct stores of it may show.
+pub trait Model: Copy + Debug + PartialEq {
+    /// All that a key's past leaves behind. A policy's cap may change while the state carries on.
+    type State: Clone + Debug + Eq + Hash;
+
+    /// The state of a key that was never used.
+    fn start(&self) -> Self::State;
+
+    /// Whether the call's answer is legal. If so `state` takes the call in, and any other state that
+    /// it could have left goes to `fork`. If not, `state` stays as it was.
+    fn step(&self, state: &mut Self::State, call: &Call, fork: &mut impl FnMut(Self::State)) -> bool;
+
+    /// The answers that [`step`](Self::step) would accept, for reports.
+    fn expected(&self, state: &Self::State, call: &Call) -> Vec<Expected>;
+
+    /// The period that the key is in at `now`, or was in last. The generator aims at its end, and reports
+    /// draw it. A key that was never used has one only if every key has the same.
+    fn period(&self, state: &Self::State, now: u64) -> Option<Period>;
+
+    /// From when a key is as new again after this hit. What was stored for it must last until the
+    /// first of these instants, and is of no use from the last.
+    fn rests_at(&self, hit: &Call) -> RangeInclusive<u64>;
+
+    /// The state of a key whose stored counter holds `count`, if that tells it.
+    fn holding(&self, _count: u64, _at: &When) -> Option<Self::State> {
+        None
+    }
+
+    /// Names the parts of the state that a call at this time can see. A store may evict each alone.
+    fn parts(&self, _at: &When) -> SmallVec<[u64; 2]> {
+        smallvec![0]
+    }
+
+    /// Drops the parts whose names are chosen.
+    fn evict(&self, state: &mut Self::State, is_chosen: impl Fn(u64) -> bool) {
+        if is_chosen(0) {
+            *state = self.start();
+        }
+    }
+
+    // The rest only spares the search work, and the defaults are always right.
+
+    /// Takes in a call that may count at any time from now on, or never, by widening the state's
+    /// bounds. False leaves the search to try each of those cases.
+    fn widen(&self, _state: &mut Self::State, _call: &Call) -> bool {
+        false
+    }
+
+    /// Whether a call does the same at either time, so that two such calls are interchangeable.
+    fn same_time(&self, one: &When, other: &When) -> bool {
+        one == other
+    }
+
+    /// Whether the call, answered so, leaves every state as it was.
+    fn changes_nothing(&self, call: &Call) -> bool {
+        call.op == Op::Peek
+    }
+}
+
+/// A policy's check: one hit on each of its limits, shortest window first, up to the first that does not
+/// admit it. Gives that limit. Each hit is atomic and the check is not, so earlier limits stay charged.
+#[inline]
+pub fn check<L>(limits: impl IntoIterator<Item = L>, mut admits: impl FnMut(&L) -> bool) -> Option<L> {
+    limits.into_iter().find(|limit| !admits(limit))
+}

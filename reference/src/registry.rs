@@ -1,0 +1,99 @@
+//! Every algorithm, behind one type that the harness can hold whichever a subject declares.
+
+use std::ops::RangeInclusive;
+
+use smallvec::SmallVec;
+
+use crate::model::{Call, Expected, Model, Period, Settings, When};
+
+macro_rules! algorithms {
+    ($($name:ident in $file:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Algorithm { $($name,)* }
+
+        /// The model of any algorithm.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Twin { $($name(crate::$file::$name),)* }
+
+        #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+        pub enum State { $($name(<crate::$file::$name as Model>::State),)* }
+
+        impl Twin {
+            #[inline]
+            pub fn new(algorithm: Algorithm, settings: Settings) -> Self {
+                match algorithm { $(Algorithm::$name => Self::$name(crate::$file::$name(settings)),)* }
+            }
+        }
+
+        /// Runs `$body` with the algorithm's own model, the maker of its [`State`], and its own state.
+        macro_rules! dispatch {
+            ($twin:expr, |$model:ident, $wrap:pat_param| $body:expr) => {
+                match $twin { $(Twin::$name($model) => { let $wrap = State::$name; $body })* }
+            };
+            ($twin:expr, $state:ident, |$model:ident, $wrap:pat_param| $body:expr) => {
+                match ($twin, $state) {
+                    $((Twin::$name($model), State::$name($state)) => { let $wrap = State::$name; $body })*
+                    #[allow(unreachable_patterns, reason = "it takes two algorithms to reach")]
+                    _ => unreachable!("a state stays with the algorithm that started it"),
+                }
+            };
+        }
+    };
+}
+
+algorithms! {
+    FixedWindow in fixed_window,
+}
+
+impl Model for Twin {
+    type State = State;
+
+    #[inline]
+    fn start(&self) -> State {
+        dispatch!(self, |model, wrap| wrap(model.start()))
+    }
+
+    #[inline]
+    fn step(&self, state: &mut State, call: &Call, fork: &mut impl FnMut(State)) -> bool {
+        dispatch!(self, state, |model, wrap| model.step(state, call, &mut |other| fork(wrap(other))))
+    }
+
+    fn expected(&self, state: &State, call: &Call) -> Vec<Expected> {
+        dispatch!(self, state, |model, _| model.expected(state, call))
+    }
+
+    #[inline]
+    fn period(&self, state: &State, now: u64) -> Option<Period> {
+        dispatch!(self, state, |model, _| model.period(state, now))
+    }
+
+    #[inline]
+    fn rests_at(&self, hit: &Call) -> RangeInclusive<u64> {
+        dispatch!(self, |model, _| model.rests_at(hit))
+    }
+
+    fn holding(&self, count: u64, at: &When) -> Option<State> {
+        dispatch!(self, |model, wrap| model.holding(count, at).map(wrap))
+    }
+
+    #[inline]
+    fn parts(&self, at: &When) -> SmallVec<[u64; 2]> {
+        dispatch!(self, |model, _| model.parts(at))
+    }
+
+    fn evict(&self, state: &mut State, is_chosen: impl Fn(u64) -> bool) {
+        dispatch!(self, state, |model, _| model.evict(state, is_chosen))
+    }
+
+    fn widen(&self, state: &mut State, call: &Call) -> bool {
+        dispatch!(self, state, |model, _| model.widen(state, call))
+    }
+
+    fn same_time(&self, one: &When, other: &When) -> bool {
+        dispatch!(self, |model, _| model.same_time(one, other))
+    }
+
+    fn changes_nothing(&self, call: &Call) -> bool {
+        dispatch!(self, |model, _| model.changes_nothing(call))
+    }
+}
