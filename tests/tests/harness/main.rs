@@ -5,6 +5,7 @@ mod corpus;
 mod exhaustive;
 mod hints;
 mod kit;
+mod layers;
 mod scenario_files;
 mod suites;
 mod support;
