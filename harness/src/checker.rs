@@ -51,7 +51,7 @@ impl Checker {
 
     /// The generator as a proptest strategy, which shrinks as a campaign does.
     pub fn scenarios(&self) -> Scenarios {
-        Scenarios::new(self.generator.clone(), self.info.clone())
+        Scenarios { generator: self.generator.clone(), info: self.info.clone() }
     }
 
     /// The scenario that a fuzzer's bytes stand for on this subject.

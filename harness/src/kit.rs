@@ -129,7 +129,7 @@ pub fn run_conformance_test(
     campaign = with_variable(campaign, "RATETWIN_SEED", "a whole number", Campaign::seed);
     campaign = with_variable(campaign, "RATETWIN_CASES", "a whole number", Campaign::cases);
     campaign = with_variable(campaign, "RATETWIN_KEEP_GOING", "true or false", Campaign::keep_going);
-    if !campaign.has_folder() {
+    if campaign.save_in.is_none() {
         let folder =
             Path::new(crate_dir).join(crate::FAILURES_FOLDER).join(module.replace("::", ".")).join(test);
         campaign = campaign.save_in(&folder).replay_first(folder);
@@ -153,7 +153,7 @@ pub fn run_conformance_test(
     assert!(
         report.verdict() == Verdict::Pass,
         "\n{report}\nThe same cases again: RATETWIN_SEED={} cargo test {name}\n",
-        campaign.seed_in_use()
+        campaign.seed
     );
     println!("{report}");
 }

@@ -63,7 +63,7 @@ impl Answer {
     }
 
     /// Whether a refusal gives this cap, and a wait from some instant of its call to its `reset_at`.
-    pub(crate) fn fits(&self, cap: u64, clock: std::ops::Range<u64>) -> bool {
+    pub(crate) fn is_consistent(&self, cap: u64, clock: std::ops::Range<u64>) -> bool {
         let wait_from =
             |now: u64| self.reset_at.map_or(0.0, |reset_at| (reset_at.get() - now as f64).max(0.0));
         let waits = wait_from(clock.end)..=wait_from(clock.start);

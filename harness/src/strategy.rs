@@ -18,8 +18,8 @@ const CASES: u64 = 512;
 /// A proptest strategy for scenarios that fit one subject. See [`Checker::scenarios`](crate::Checker::scenarios).
 #[derive(Clone, Debug)]
 pub struct Scenarios {
-    generator: Generator,
-    info: SubjectInfo,
+    pub(crate) generator: Generator,
+    pub(crate) info: SubjectInfo,
 }
 
 /// One generated scenario, and its way down to a simpler one.
@@ -27,12 +27,6 @@ pub struct ScenarioTree {
     info: SubjectInfo,
     shrinker: Shrinker,
     candidate: Option<Arc<Scenario>>,
-}
-
-impl Scenarios {
-    pub(crate) fn new(generator: Generator, info: SubjectInfo) -> Self {
-        Self { generator, info }
-    }
 }
 
 impl Strategy for Scenarios {

@@ -6,7 +6,7 @@ use ratetwin_reference::model::{Call, Model, Period, Settings};
 use ratetwin_reference::registry::{State, Twin};
 
 use crate::Profile;
-use crate::scenario::{KeyId, Op, Scenario, Step};
+use crate::scenario::{KeyId, Keys, Op, Scenario, Step};
 
 /// A store's limit, and the six of a policy.
 pub(crate) const LIMITS: usize = 7;
@@ -23,30 +23,35 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
+    /// A policy's cap, or with none the store's limit.
     #[inline]
-    pub(crate) fn new(profile: &Profile, window: Option<Window>, length_ms: u64, cap: u64) -> Self {
-        let (anchor, boundary) = (profile.anchor, profile.boundary);
-        // The window that refuses a check is never raised.
-        let charges = if window.is_some() { Charges::Admitted } else { profile.charges };
-        let reset_slack_ms =
-            profile.reset_slack_ms.saturating_add(if profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 });
-        let settings =
-            Settings { window_ms: length_ms, limit: cap, anchor, boundary, charges, reset_slack_ms };
-        Self { window, length_ms, cap, twin: Twin::new(profile.algorithm, settings) }
+    pub(crate) fn of(profile: &Profile, scenario: &Scenario, cap: Option<(Window, u64)>) -> Self {
+        let Profile { anchor, boundary, charges, .. } = *profile;
+        let (window, window_ms, limit, charges) = match cap {
+            // The window that refuses a check is never raised.
+            Some((window, cap)) => (Some(window), window.length_ms(), cap, Charges::Admitted),
+            None => (None, scenario.window_ms, scenario.limit, charges),
+        };
+        let drift_ms = if profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 };
+        let reset_slack_ms = profile.reset_slack_ms.saturating_add(drift_ms);
+        let settings = Settings { window_ms, limit, anchor, boundary, charges, reset_slack_ms };
+        Self { window, length_ms: window_ms, cap: limit, twin: Twin::new(profile.algorithm, settings) }
+    }
+
+    /// Whether all keys have the same periods, so that no key's state need be followed to know them.
+    pub(crate) fn has_shared_periods(profile: &Profile) -> bool {
+        Self::of(profile, &Scenario::new(1, 1, Vec::new()), None).shared_period(0).is_some()
     }
 
     /// A step's limits, shortest first.
     #[inline]
     pub(crate) fn all<'a>(
         profile: &'a Profile,
-        scenario: &Scenario,
+        scenario: &'a Scenario,
         step: &Step,
     ) -> impl Iterator<Item = Self> + Clone + use<'a> {
-        let only = (step.op != Op::Check).then_some((None, scenario.window_ms, scenario.limit));
-        let caps = step.caps().enforced().map(|(window, cap)| (Some(window), window.length_ms(), cap));
-        only.into_iter()
-            .chain(caps)
-            .map(|(window, length_ms, cap)| Self::new(profile, window, length_ms, cap))
+        let caps = (step.op != Op::Check).then_some(None).into_iter().chain(step.caps().enforced().map(Some));
+        caps.map(|cap| Self::of(profile, scenario, cap))
     }
 
     /// A number below [`LIMITS`] that is the same whatever the cap, and higher for a longer window.
@@ -82,6 +87,11 @@ impl Limit {
 pub(crate) struct States([Vec<State>; LIMITS]);
 
 impl States {
+    /// With room for so many keys under a store's limit.
+    pub(crate) fn with_capacity(keys: usize) -> Self {
+        Self(std::array::from_fn(|limit| Vec::with_capacity(if limit == 0 { keys } else { 0 })))
+    }
+
     #[inline]
     pub(crate) fn of(&mut self, limit: usize, twin: &Twin, key: KeyId) -> &mut State {
         let states = &mut self.0[limit];
@@ -91,10 +101,9 @@ impl States {
         &mut states[key as usize]
     }
 
-    /// Takes in a call whose answer is not known, as far as it bears on the key's periods.
-    #[inline]
+    /// Takes in an attempt whose answer is not known, on each of its limits. Other calls move no period.
     pub(crate) fn assume(&mut self, op: Op, limits: impl Iterator<Item = Limit>, key: KeyId, now: u64) {
-        for limit in limits.take_while(|limit| op.is_attempt() && limit.shared_period(now).is_none()) {
+        for limit in limits.take_while(|_| op.is_attempt()) {
             limit.twin.step(self.of(limit.id(), &limit.twin, key), &Call::hit_at(now), &mut drop);
         }
     }
@@ -106,12 +115,12 @@ impl States {
         state.map_or_else(|| limit.shared_period(now), |state| limit.twin.period(state, now))
     }
 
-    /// Makes one key as new, or with [`Keys::NONE`](crate::scenario::Keys::NONE) every key.
+    /// Makes one key as new, or with [`Keys::NONE`] every key.
     pub(crate) fn forget(&mut self, twin: &Twin, key: KeyId) {
         for states in &mut self.0 {
             match states.get_mut(key as usize) {
                 Some(state) => *state = twin.start(),
-                None if key == KeyId::MAX => states.clear(),
+                None if key == Keys::NONE => states.clear(),
                 None => {}
             }
         }

@@ -33,8 +33,8 @@ enum Known {
     Exactly,
     /// The store may have dropped it and begun again, so it holds this count or less.
     AtMost,
-    /// The same, in a window of the store's own choosing that has no bearing on later calls.
-    Apart,
+    /// The same, in some older window that the store kept beside the key's own. The twin does not follow it.
+    Untracked,
 }
 
 /// What a call does to its key's counters.
@@ -80,7 +80,7 @@ impl FixedWindow {
     }
 
     /// The key's counter at `now`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn counter(&self, key: &Key, now: u64) -> Counter {
         let fresh = self.fresh(now);
         let held = match self.0.anchor {
@@ -90,7 +90,7 @@ impl FixedWindow {
         held.filter(|&held| !self.has_ended(held, now)).unwrap_or(fresh)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn store(&self, key: &mut Key, counter: Counter) {
         match (self.0.anchor, key.position(counter.end), counter.count) {
             (Anchor::FirstHit, ..) => key.counters = smallvec![counter],
@@ -118,7 +118,6 @@ impl FixedWindow {
     }
 
     /// Gives each counter that a call may find, the likeliest first.
-    #[inline]
     fn find(&self, key: &Key, at: &When, mut found: impl FnMut(Counter, Known)) {
         match self.0.anchor {
             Anchor::Epoch => {
@@ -140,7 +139,7 @@ impl FixedWindow {
                         found(self.fresh(now), Known::Exactly);
                     }
                     if was_over || (stepped_back && self.fresh(now).end < own.end) {
-                        found(Counter { count: key.asked, ..own }, Known::Apart);
+                        found(Counter { count: key.asked, ..own }, Known::Untracked);
                     }
                 }
             }
@@ -155,18 +154,20 @@ impl FixedWindow {
     }
 
     /// Whether the call's answer is that of a store that finds this counter.
-    #[inline]
+    #[inline(always)]
     fn agrees(&self, found: Counter, known: Known, call: &Call) -> bool {
         let (said, (allowed, count)) = (&call.answer, self.answer(found, call));
+        // Counts and times are far below 2^63, and a signed number converts in one instruction.
+        let float = |number: u64| number.cast_signed() as f64;
         // A refused hit that is not counted may still be included in the count that reports it.
         let included = found.count + call.cost;
-        let shown = if call.op == Op::Hit && said.count == Some(included as f64) { included } else { count };
-        let leaves = |count: u64, remaining: f64| remaining == self.0.limit.saturating_sub(count) as f64;
-        let ends_right = |end: f64| (end - found.end as f64).abs() <= self.reset_slack_ms(&call.at) as f64;
+        let shown = if call.op == Op::Hit && said.count == Some(float(included)) { included } else { count };
+        let leaves = |count: u64, remaining: f64| remaining == float(self.0.limit.saturating_sub(count));
+        let is_near = |end: f64| (end - float(found.end)).abs() <= self.reset_slack_ms(&call.at) as f64;
         said.allowed.is_none_or(|said| said == allowed)
-            && said.count.is_none_or(|said| said == shown as f64)
+            && said.count.is_none_or(|said| said == float(shown))
             && said.remaining.is_none_or(|said| leaves(count, said) || leaves(shown, said))
-            && (known == Known::Apart || said.reset_at.is_none_or(ends_right))
+            && (known == Known::Untracked || said.reset_at.is_none_or(is_near))
     }
 
     #[inline]
@@ -179,7 +180,6 @@ impl FixedWindow {
     }
 
     /// Gives what the call does to this counter, in each way that agrees with its answer.
-    #[inline]
     fn changes(&self, key: &Key, counter: Counter, known: Known, call: &Call, each: &mut impl FnMut(Change)) {
         let mut try_count = |count: u64| {
             let found = Counter { count, ..counter };
@@ -207,7 +207,19 @@ impl FixedWindow {
         }
     }
 
-    #[inline]
+    fn step_in_every_way(&self, key: &mut Key, call: &Call, fork: &mut impl FnMut(Key)) -> bool {
+        let mut first = None;
+        let mut legal = |change: Change| {
+            if change != *first.get_or_insert(change) {
+                let mut other = key.clone();
+                self.apply(&mut other, change, call);
+                fork(other);
+            }
+        };
+        self.find(key, &call.at, |counter, known| self.changes(key, counter, known, call, &mut legal));
+        first.map(|change| self.apply(key, change, call)).is_some()
+    }
+
     fn apply(&self, key: &mut Key, change: Change, call: &Call) {
         match change {
             Change::Nothing => {}
@@ -228,18 +240,15 @@ impl Model for FixedWindow {
         Key::default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&self, key: &mut Key, call: &Call, fork: &mut impl FnMut(Key)) -> bool {
-        let mut first = None;
-        let mut legal = |change: Change| {
-            if change != *first.get_or_insert(change) {
-                let mut other = key.clone();
-                self.apply(&mut other, change, call);
-                fork(other);
-            }
-        };
-        self.find(key, &call.at, |counter, known| self.changes(key, counter, known, call, &mut legal));
-        first.map(|change| self.apply(key, change, call)).is_some()
+        let found = self.counter(key, call.at.now);
+        // Nearly every call is a hit inside the latest window of the grid, which can be read in only one way.
+        if (self.0.anchor, call.op) == (Anchor::Epoch, Op::Hit) && call.at.latest_seen < found.end {
+            let is_legal = self.agrees(found, Known::Exactly, call);
+            return is_legal.then(|| self.store(key, self.hit(found, call.cost, self.0.limit).0)).is_some();
+        }
+        self.step_in_every_way(key, call, fork)
     }
 
     fn expected(&self, key: &Key, call: &Call) -> Vec<Expected> {

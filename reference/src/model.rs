@@ -103,7 +103,7 @@ pub trait Model: Copy + Debug + PartialEq {
     /// All that a key's past leaves behind. A policy's cap may change while the state carries on.
     type State: Clone + Debug + Eq + Hash;
 
-    /// The state of a key that was never used.
+    /// The state of a key that was never used. It is the same under any settings.
     fn start(&self) -> Self::State;
 
     /// Whether the call's answer is legal. If so `state` takes the call in, and any other state that
@@ -121,7 +121,7 @@ pub trait Model: Copy + Debug + PartialEq {
     /// first of these instants, and is of no use from the last.
     fn rests_at(&self, hit: &Call) -> RangeInclusive<u64>;
 
-    /// The state of a key whose stored counter holds `count`, if that tells it.
+    /// The state of a key for which the backend holds `count` at this time, if a count is enough to tell.
     fn holding(&self, _count: u64, _at: &When) -> Option<Self::State> {
         None
     }
@@ -141,7 +141,7 @@ pub trait Model: Copy + Debug + PartialEq {
     // The rest only spares the search work, and the defaults are always right.
 
     /// Takes in a call that may count at any time from now on, or never, by widening the state's
-    /// bounds. False leaves the search to try each of those cases.
+    /// bounds. False, for all hits or for none, leaves the search to try each of those cases.
     fn widen(&self, _state: &mut Self::State, _call: &Call) -> bool {
         false
     }
@@ -152,8 +152,8 @@ pub trait Model: Copy + Debug + PartialEq {
     }
 
     /// Whether the call, answered so, leaves every state as it was.
-    fn changes_nothing(&self, call: &Call) -> bool {
-        call.op == Op::Peek
+    fn changes_nothing(&self, _call: &Call) -> bool {
+        false
     }
 }
 

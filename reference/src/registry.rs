@@ -53,7 +53,7 @@ impl Model for Twin {
         dispatch!(self, |model, wrap| wrap(model.start()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&self, state: &mut State, call: &Call, fork: &mut impl FnMut(State)) -> bool {
         dispatch!(self, state, |model, wrap| model.step(state, call, &mut |other| fork(wrap(other))))
     }

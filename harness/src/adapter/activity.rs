@@ -33,11 +33,14 @@ impl Activity {
         let (began, held_before, restless) = (Instant::now(), self.held_up.get(), self.restless_waits.get());
         let (can_tell, mut looks_at_rest) = (restless < MOST_RESTLESS_WAITS, 0);
         self.restless_waits.set(if can_tell { 0 } else { restless });
-        while looks_at_rest <= LOOKS_AT_REST {
+        loop {
             // Tokio's timers are too coarse for this, and nothing else runs on an adapter's runtime.
             std::thread::sleep(BETWEEN_LOOKS);
             self.held_up.set(held_before + began.elapsed());
             tokio::task::yield_now().await;
+            if looks_at_rest == LOOKS_AT_REST {
+                return;
+            }
             looks_at_rest = match can_tell.then(|| self.is_working()).flatten() {
                 None if began.elapsed() > SHORT_SETTLING => return,
                 _ if began.elapsed() > LONG_SETTLING => return self.restless_waits.set(restless + 1),

@@ -30,7 +30,7 @@ pub(super) async fn write_ahead(
         let (made, op) = (calls.end, job.scenario.steps[records[calls.start].step as usize].op);
         let outcomes = connection.outcomes(op, calls.len()).await;
         records[calls].iter_mut().zip(outcomes).for_each(|(record, outcome)| record.outcome = outcome);
-        if connection.is_over() || job.should_end(made) {
+        if connection.is_over() || job.timeouts.is_stopped() || job.is_too_slow(made) {
             connection.break_off();
             records.truncate(made);
             break;

@@ -39,7 +39,7 @@ type Listener = dyn Fn(Progress<'_>) + Send + Sync;
 #[derive(Clone)]
 #[must_use]
 pub struct Campaign {
-    seed: u64,
+    pub(crate) seed: u64,
     cases: Option<u64>,
     time: Option<Duration>,
     keep_going: bool,
@@ -49,7 +49,7 @@ pub struct Campaign {
     focus: Option<Focus>,
     exhaustive: bool,
     hints: bool,
-    save_in: Option<PathBuf>,
+    pub(crate) save_in: Option<PathBuf>,
     replay_from: Option<PathBuf>,
     program: String,
     timeouts: Timeouts,
@@ -220,14 +220,6 @@ impl Campaign {
     /// subject is listed as skipped.
     pub fn replay(&self, subject: impl Into<Subject>, saved: &[Saved]) -> SubjectReport {
         run::on_subject(self, subject.into(), |run| run.replay(saved))
-    }
-
-    pub(crate) fn seed_in_use(&self) -> u64 {
-        self.seed
-    }
-
-    pub(crate) fn has_folder(&self) -> bool {
-        self.save_in.is_some()
     }
 }
 

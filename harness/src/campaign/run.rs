@@ -226,7 +226,7 @@ impl CampaignRun<'_> {
         if campaign.timeouts.timeout != DEFAULT_TIMEOUT {
             words.extend(["--timeout".into(), format!("{}ms", campaign.timeouts.timeout.as_millis())]);
         }
-        shlex::try_join(words.iter().chain(self.subject.replay_arguments()?).map(String::as_str)).ok()
+        shlex::try_join(words.iter().chain(self.subject.replay_arguments.as_ref()?).map(String::as_str)).ok()
     }
 
     fn skips(&self) -> Vec<Skip> {
@@ -262,12 +262,13 @@ impl CampaignRun<'_> {
     fn finish(mut self) -> SubjectReport {
         self.pool.close_sessions();
         self.report.skipped.extend(self.skips());
-        let (Tally { cases, calls, reached, digest, undecided, .. }, mut report) = (self.tally, self.report);
+        let (Tally { cases, calls, reached, digest, undecided, coverage, .. }, mut report) =
+            (self.tally, self.report);
         if undecided > 0 {
             report.problems.push(format!("the judge ran out of budget on {}", counted(undecided, "case")));
         }
-        let is_skipped = |rule: &Rule| report.skipped.iter().any(|skip| skip.what() == rule.name());
-        if report.problems.is_empty() && Rule::ALL.iter().all(is_skipped) {
+        let is_checked = |&rule: &Rule| !self.campaign.ignored.has(rule) && coverage.could_apply(rule);
+        if report.problems.is_empty() && (cases == 0 || !Rule::ALL.iter().any(is_checked)) {
             let why = match cases {
                 1.. => "every rule that applies is ignored",
                 0 if report.unfit.is_empty() => "no case ran",

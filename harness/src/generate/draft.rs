@@ -27,8 +27,8 @@ pub(super) struct Draft<'a> {
     /// The longest window of any call, which must end before time does.
     longest_ms: u64,
     key: usize,
-    /// The twin's state of each key, as far as the generator can tell.
-    states: States,
+    /// The twin's state of each key, as far as the generator can tell, where keys have periods of their own.
+    states: Option<States>,
     /// How many steps the present group has, and how much lateness it may still add.
     group: (usize, u64),
     outage: Option<(Injection, usize)>,
@@ -38,7 +38,7 @@ impl<'a> Draft<'a> {
     pub(super) fn new(info: &'a SubjectInfo, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
         let longest_ms =
             if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
-        let (now, states) = (mix.start, States::default());
+        let (now, states) = (mix.start, (!Limit::has_shared_periods(&info.profile)).then(States::default));
         Self { info, focus, now, mix, scenario, longest_ms, key: 0, states, group: (0, 0), outage: None }
     }
 
@@ -63,17 +63,13 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// The store's limit, or the cap with this window.
-    fn limit(&self, cap: Option<(Window, u64)>) -> Limit {
-        let own = (None, self.scenario.window_ms, self.scenario.limit);
-        let (window, length_ms, cap) =
-            cap.map_or(own, |(window, cap)| (Some(window), window.length_ms(), cap));
-        Limit::new(&self.info.profile, window, length_ms, cap)
-    }
-
     /// The store's limit, or the shortest of the case's first policy.
     pub(super) fn shortest_limit(&self) -> Limit {
-        self.limit(self.mix.policies.first().and_then(|caps| caps.enforced().next()))
+        Limit::of(
+            &self.info.profile,
+            &self.scenario,
+            self.mix.policies.first().and_then(|caps| caps.enforced().next()),
+        )
     }
 
     /// When the answers of a key that is first hit now would next change, if the clock can go there.
@@ -110,9 +106,10 @@ impl<'a> Draft<'a> {
 
     /// When they next change for the present key, or failing that for another.
     fn next_change(&self, limit: &Limit) -> u64 {
+        let Some(states) = &self.states else { return self.first_change(limit) };
         let keys = [self.key].into_iter().chain(0..self.mix.keys.len());
         let mut ends =
-            keys.filter_map(|key| self.states.period(limit, key as u32, self.now)).map(|period| period.end);
+            keys.filter_map(|key| states.period(limit, key as u32, self.now)).map(|period| period.end);
         ends.find(|&end| end >= self.now).unwrap_or_else(|| self.first_change(limit))
     }
 
@@ -132,7 +129,7 @@ impl<'a> Draft<'a> {
             let count = capped.clone().count();
             aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
         }
-        let limit = self.limit(aimed_at);
+        let limit = Limit::of(&self.info.profile, &self.scenario, aimed_at);
 
         step.overlap = op.is_attempt()
             && (1..MOST_OVERLAPPING).contains(&self.group.0)
@@ -143,12 +140,14 @@ impl<'a> Draft<'a> {
         }
         self.add_trouble(trouble, &mut step, &limit);
 
-        self.states.assume(
-            op,
-            Limit::all(&self.info.profile, &self.scenario, &step),
-            self.key as u32,
-            step.at,
-        );
+        if let Some(states) = &mut self.states {
+            states.assume(
+                op,
+                Limit::all(&self.info.profile, &self.scenario, &step),
+                self.key as u32,
+                step.at,
+            );
+        }
         self.now = step.last_at();
         self.group.0 = if op.is_attempt() && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
         self.scenario.steps.push(step);

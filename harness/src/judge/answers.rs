@@ -46,16 +46,12 @@ pub(super) fn check(evidence: &Evidence<'_>, muted: Rules, budget: usize) -> Jud
             break;
         }
     }
-    let mut answers = evidence.records.iter().filter_map(|record| record.outcome.answer());
-    let says = |allowed| answers.clone().any(|answer| answer.allowed == Some(allowed));
-    judgement
-        .add(Rule::NoOverAdmission, Ruling::held_if(says(true), "no answer said that a call was allowed"));
-    judgement
-        .add(Rule::NoFalseRefusal, Ruling::held_if(says(false), "no answer said that a call was refused"));
-    judgement.add(
-        Rule::Agreement,
-        Ruling::held_if(answers.any(|answer| answer.shows_count()), "no call was answered"),
-    );
+    let answers = || evidence.records.iter().filter_map(|record| record.outcome.answer());
+    let says = |allowed| answers().any(|answer| answer.allowed == Some(allowed));
+    let mut rule_on = |rule, looked, otherwise| judgement.add(rule, Ruling::held_if(looked, otherwise));
+    rule_on(Rule::Agreement, answers().any(|answer| answer.shows_count()), "no call was answered");
+    rule_on(Rule::NoOverAdmission, says(true), "no answer said that a call was allowed");
+    rule_on(Rule::NoFalseRefusal, says(false), "no answer said that a call was refused");
     judgement
 }
 
@@ -150,7 +146,7 @@ impl<'a> KeyHistory<'a, '_> {
 
     /// The first call that no order gets past, and what it could have answered.
     fn first_unexplained(&self, operations: &[Operation]) -> Result<Option<(usize, Legal)>, OutOfBudget> {
-        if self.is_explained_by_log(operations).is_some() {
+        if self.is_explained_by_log(operations) {
             return Ok(None);
         }
         // A short search settles most. The others are quicker on many limits, and vaguer in their blame.
@@ -193,14 +189,16 @@ impl<'a> KeyHistory<'a, '_> {
 
     /// Tries the steps one after another, as the backend's log suggests. Each stays within its own call, so
     /// if this order explains the answers then the history is explained, whatever the log meant.
-    fn is_explained_by_log(&self, operations: &[Operation]) -> Option<()> {
+    fn is_explained_by_log(&self, operations: &[Operation]) -> bool {
         let (evidence, mut steps) = (self.evidence, Vec::new());
         for own in
             operations.chunk_by(|one, other| one.record == other.record).map(|operations| &operations[0])
         {
-            (evidence.knows_requests(own.record)
-                && !own.steps.iter().any(|step| step.kind == Kind::MayAdmit))
-            .then_some(())?;
+            if !evidence.knows_requests(own.record)
+                || own.steps.iter().any(|step| step.kind == Kind::MayAdmit)
+            {
+                return false;
+            }
             let record = &evidence.records[own.record];
             let mut ran: Vec<(u64, bool)> = (evidence.requests(own.record))
                 .filter_map(|exchange| Some((exchange.applied?.order, !exchange.changes.is_empty())))
@@ -225,7 +223,7 @@ impl<'a> KeyHistory<'a, '_> {
         };
         let one_by_one: Vec<_> = (0..).step_by(2).zip(steps).map(alone).collect();
         let search = Search::new(&one_by_one, kept.map_or(0, |kept| 2 * kept as u32 + 2));
-        matches!(search.run(self.budget, None), Conclusion::Explained).then_some(())
+        matches!(search.run(self.budget, None), Conclusion::Explained)
     }
 
     /// Judges each limit alone, which can refute a history but never explain it.

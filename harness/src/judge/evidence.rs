@@ -71,7 +71,7 @@ impl<'a> Evidence<'a> {
             info,
             profile,
             records,
-            store_limit: Limit::new(profile, None, scenario.window_ms, scenario.limit),
+            store_limit: Limit::of(profile, scenario, None),
             evicts_after: over_capacity.map_or(u32::MAX, |record| record.ticks.start),
             skew_ms: scenario.skew_spread_ms(),
             ran_at: sent.iter().map(ran_at).collect(),

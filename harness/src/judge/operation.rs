@@ -68,6 +68,9 @@ pub(super) struct Reading {
     pub(super) verdicts_only: bool,
 }
 
+/// Is given each step in turn.
+type Each<'f, 'e> = &'f mut dyn FnMut(&Step<'e>);
+
 impl Evidence<'_> {
     #[inline]
     pub(super) fn step(&self, index: usize, limit: &Limit, op: model::Op, answer: Answer) -> Step<'_> {
@@ -88,20 +91,14 @@ impl Evidence<'_> {
     }
 
     /// Gives the steps that an answered call took, going by the part of its answer that is `judged`.
-    #[inline]
-    pub(super) fn answered_steps<'e>(
-        &'e self,
-        index: usize,
-        judged: &reply::Answer,
-        each: &mut impl FnMut(&Step<'e>),
-    ) {
+    pub(super) fn answered_steps<'e>(&'e self, index: usize, judged: &reply::Answer, each: Each<'_, 'e>) {
         let (record, answer) = (&self.records[index], judged.for_twin());
         let (said, own) = (record.outcome.answer().unwrap_or(judged), |op, answer| {
             self.step(index, &self.store_limit, op, answer)
         });
-        let impossible = || Step { kind: Kind::Impossible, ..own(model::Op::Peek, Answer::default()) };
-        if let Some(cause) = hot_partition::cause(self, index) {
-            return cause.steps(self, index, judged).unwrap_or(vec![impossible()]).iter().for_each(each);
+        if hot_partition::cause(self, index).is_some() {
+            let steps = hot_partition::steps(self, index, judged);
+            return steps.unwrap_or_else(|| self.impossible(index)).iter().for_each(each);
         }
         match (self.run.step(record).op, said.allowed) {
             (Op::Hit, _) if said.shows_count() => each(&own(model::Op::Hit, answer)),
@@ -112,29 +109,38 @@ impl Evidence<'_> {
             (Op::Check, Some(false)) => {
                 let named = || self.refusing_limit(record).map(|(_, limit)| limit);
                 let last = if said.refusal.is_some() { named() } else { self.limits(record).last() };
-                match last.filter(|limit| judged.fits(limit.cap, record.clock())) {
+                match last.filter(|limit| judged.is_consistent(limit.cap, record.clock())) {
                     Some(last) => self.check_steps(index, Some((last, said.refusal.is_some())), answer, each),
-                    None => each(&impossible()),
+                    None => self.impossible(index).iter().for_each(each),
                 }
             }
-            (Op::Hit | Op::Peek | Op::Check, _) => each(&impossible()),
+            (Op::Hit | Op::Peek | Op::Check, _) => self.impossible(index).iter().for_each(each),
             _ => self.unseen_steps(index).iter().for_each(each),
         }
     }
 
-    /// The steps of a check. `refuser` is the last limit that can have refused it, and whether the answer names it.
-    #[inline]
+    /// It has a step on each of the call's limits, so that a report can tell what their states were.
+    fn impossible(&self, index: usize) -> Vec<Step<'_>> {
+        let limits = self.limits(&self.records[index]);
+        let step = |limit| Step {
+            kind: Kind::Impossible,
+            ..self.step(index, &limit, model::Op::Peek, Answer::default())
+        };
+        limits.clone().chain(limits.last().is_none().then_some(self.store_limit)).map(step).collect()
+    }
+
+    /// The steps of a check. `last` is the last limit that can have refused it, and whether the answer names it.
     fn check_steps<'e>(
         &'e self,
         index: usize,
-        refuser: Option<(Limit, bool)>,
+        last: Option<(Limit, bool)>,
         said: Answer,
-        each: &mut impl FnMut(&Step<'e>),
+        each: Each<'_, 'e>,
     ) {
         let refusal = Answer { reset_at: said.reset_at, ..Answer::verdict(false) };
         model::check(self.limits(&self.records[index]), |limit| {
-            let refuses = refuser.is_some_and(|(refuser, _)| refuser.window == limit.window);
-            let (kind, answer) = match refuser {
+            let refuses = last.is_some_and(|(last, _)| last.window == limit.window);
+            let (kind, answer) = match last {
                 _ if refuses => (Kind::Plain, refusal),
                 Some((_, false)) => (Kind::MayAdmit, refusal),
                 _ => (Kind::Plain, Answer::verdict(true)),

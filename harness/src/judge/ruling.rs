@@ -112,6 +112,11 @@ impl Coverage {
         Rule::ALL.iter().zip(other.reasons).for_each(|(&rule, reason)| self.note(rule, reason));
     }
 
+    /// Whether some case on this subject might put the rule to the test.
+    pub(crate) fn could_apply(&self, rule: Rule) -> bool {
+        self.applied.has(rule) || !matches!(self.reasons[rule as usize], Some(Reason::Subject(_)))
+    }
+
     pub(crate) fn why_skipped(&self, rule: Rule) -> Option<&'static str> {
         match self.reasons[rule as usize] {
             _ if self.applied.has(rule) => None,

@@ -15,7 +15,7 @@ use super::operation::{Kind, Operation, Step};
 pub(super) const BUDGET: usize = 400_000;
 const POINTS_A_STEP: usize = 16;
 /// How many unlike operations are compared with a new one to find its like.
-const KINDS_COMPARED: usize = 32;
+const CLASSES_COMPARED: usize = 32;
 
 /// Operations in flight that are alike and have got equally far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,10 +51,12 @@ pub(super) struct Search<'a, M> {
     models: Vec<M>,
     /// The tick after which the store may evict.
     evicts_after: u32,
+    /// Whether any step makes the key as new.
+    forgets: bool,
     /// Each start and end in time: its tick, its operation, and whether it is the end.
     events: Vec<(u32, u32, bool)>,
     /// For each operation, the first that has the same steps and is as certain.
-    kinds: Vec<u32>,
+    classes: Vec<u32>,
     /// The last position at which each part of each limit's state is looked at.
     last_use: AHashMap<(usize, u64), u32>,
     /// Going limit by limit, the tick of the next start from each position.
@@ -64,16 +66,16 @@ pub(super) struct Search<'a, M> {
 impl<'a, M: Model> Search<'a, M> {
     pub(super) fn new(operations: &'a [Operation<'a, M>], evicts_after: u32) -> Self {
         let (mut events, mut models) = (Vec::with_capacity(2 * operations.len()), Vec::new());
-        let (mut kinds, mut firsts) = (Vec::with_capacity(operations.len()), Vec::<u32>::new());
+        let (mut classes, mut firsts) = (Vec::with_capacity(operations.len()), Vec::<u32>::new());
         for (index, operation) in (0..).zip(operations) {
             events.push((operation.start, index, false));
             events.extend(operation.end.map(|end| (end, index, true)));
-            let like = firsts.iter().rev().take(KINDS_COMPARED).copied().find(|&first| {
+            let like = firsts.iter().rev().take(CLASSES_COMPARED).copied().find(|&first| {
                 let first = &operations[first as usize];
                 first.end.is_some() == operation.end.is_some() && first.steps == operation.steps
             });
             firsts.extend(like.is_none().then_some(index));
-            kinds.push(like.unwrap_or(index));
+            classes.push(like.unwrap_or(index));
         }
         events.sort_unstable();
         let mut last_use = AHashMap::new();
@@ -84,21 +86,21 @@ impl<'a, M: Model> Search<'a, M> {
                 models[step.limit] = step.model;
             }
         }
-        Self { operations, models, evicts_after, events, kinds, last_use, next_starts: None }
+        let forgets = operations.iter().any(|operation| operation.steps[0].kind == Kind::Forget);
+        Self { operations, models, evicts_after, forgets, events, classes, last_use, next_starts: None }
     }
 
-    /// The same search, trying only orders in which the steps between two starts go from the shortest
-    /// limit to the longest. Sorting them so changes no call's order and no limit's, so nothing is
-    /// lost, but the call that it blames may not be the first to go wrong.
+    /// The same search in fewer orders. When several checks overlap, all their minutes go before any hour,
+    /// and so on, until another call starts. Sorting steps so changes no call's order and no limit's, so
+    /// nothing is lost, but the call that it blames may not be the first to go wrong.
     pub(super) fn limit_by_limit(self) -> Option<Self> {
         let mut next_starts = vec![u32::MAX; self.events.len() + 1];
-        for (position, &(tick, index, is_end)) in self.events.iter().enumerate().rev() {
+        for (position, &(tick, _, is_end)) in self.events.iter().enumerate().rev() {
             next_starts[position] = if is_end { next_starts[position + 1] } else { tick };
             // Nothing can be sorted past a step that touches every limit, or past the start of evictions.
             let next_end =
                 self.events.get(position + 1).filter(|next| is_end && next.2).map_or(0, |next| next.0);
-            let forgets = self.operations[index as usize].steps[0].kind == Kind::Forget;
-            (!forgets && !(tick..next_end).contains(&self.evicts_after)).then_some(())?;
+            (!self.forgets && !(tick..next_end).contains(&self.evicts_after)).then_some(())?;
         }
         Some(Self { next_starts: Some(next_starts), ..self })
     }
@@ -190,11 +192,11 @@ impl<'a, M: Model> Search<'a, M> {
         let mut next = Vec::new();
         for (rank, &open) in order.iter().enumerate() {
             // Of calls that are alike, the one that ends first may as well go first.
-            let kind = |open: &Open| (self.kinds[open.operation as usize], open.progress);
+            let class = |open: &Open| (self.classes[open.operation as usize], open.progress);
             let step = &self.steps_left(&open)[0];
             // Of due calls it is enough that this step is alike, since all take it before any goes on.
             let is_like = |other: &Open| {
-                kind(other) == kind(&open)
+                class(other) == class(&open)
                     || (is_due(&open)
                         && is_due(other)
                         && step.kind != Kind::MayAdmit
@@ -256,11 +258,11 @@ impl<'a, M: Model> Search<'a, M> {
             }
             if !is_end {
                 let operation = &self.operations[index as usize];
-                let is_widened = |step: &Step<M>| {
-                    step.kind == Kind::Plain && step.model.widen(&mut point.states[step.limit], &step.call)
-                };
-                if operation.end.is_some() || !operation.steps.iter().all(is_widened) {
-                    point.add(operation.end.map_or(self.kinds[index as usize], |_| index), 0);
+                // A forget or an eviction would wipe out a widened call that may yet land after it.
+                let may_widen = operation.end.is_none() && !self.forgets && self.evicts_after == u32::MAX;
+                let widen = |step: &Step<M>| step.model.widen(&mut point.states[step.limit], &step.call);
+                if !(may_widen && operation.steps.iter().all(widen)) {
+                    point.add(operation.end.map_or(self.classes[index as usize], |_| index), 0);
                 }
                 point.floor = 0;
             }

@@ -10,7 +10,7 @@ use ratetwin_reference::registry::State;
 
 use super::Reason;
 use super::evidence::{Evidence, is_troubled};
-use crate::history::Record;
+use crate::history::{Record, Request};
 use crate::scenario::{KeyId, Op};
 use crate::twin::Limit;
 
@@ -25,9 +25,8 @@ pub(super) struct StoredCounts<'a> {
 impl<'a> StoredCounts<'a> {
     pub(super) fn learn(evidence: &Evidence<'a>) -> Result<Self, Reason> {
         let (steps, history) = (&evidence.run.scenario.steps, &evidence.run.history);
-        let is_shared = |request: &crate::history::Request| {
-            request.senders.len() != 1 && !request.exchange.changes.is_empty()
-        };
+        let is_shared =
+            |request: &Request| request.senders.len() != 1 && !request.exchange.changes.is_empty();
         if evidence.store_limit.twin.holding(0, &When::default()).is_none() {
             Err(Reason::Subject("under its profile a stored count does not tell which window it is for"))
         } else if evidence.profile.capacity.is_some() {

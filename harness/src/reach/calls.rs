@@ -1,7 +1,5 @@
 //! What a run reached in its clocks, keys and calls. A run or a flood counts once, by its first call.
 
-use ratetwin_reference::model::Period;
-
 use super::{Event, Reached};
 use crate::history::{Record, Run};
 use crate::info::SubjectInfo;
@@ -26,7 +24,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
         .note(Event::PastCapacity, profile.capacity.is_some_and(|capacity| run.keys.len() as u64 > capacity));
 
     let (mut used, mut previous) = (Vec::<Used<'_>>::with_capacity(8), None::<&Record>);
-    let mut states = States::default();
+    let (mut states, is_shared) = (States::default(), Limit::has_shared_periods(profile));
     for record in &run.history.records {
         match &record.outcome {
             Outcome::Answered(answer) => reached.note(Event::Refusal, answer.allowed == Some(false)),
@@ -38,11 +36,19 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
             observe_step(reached, step, scenario.skew_of(step.client));
             if step.op.takes_key() {
                 observe_key(reached, run, info, record, &mut used);
-                let limit = Limit::all(profile, scenario, step).next();
-                let period =
-                    || limit.and_then(|limit| Some((limit, states.period(&limit, record.key, record.now)?)));
-                observe_time(reached, record, previous, period);
-                states.assume(step.op, limit.into_iter(), record.key, record.now);
+                let limit = || Limit::of(profile, scenario, step.smallest_cap());
+                // Windows are counted from the epoch if every key shares them, and otherwise from the key's last.
+                let own = || states.period(&limit(), record.key, record.now).map(|period| period.first);
+                observe_time(
+                    reached,
+                    record,
+                    previous,
+                    limit().length_ms,
+                    if is_shared { Some(0) } else { own() },
+                );
+                if !is_shared {
+                    states.assume(step.op, [limit()].into_iter(), record.key, record.now);
+                }
             }
             previous = Some(record);
         }
@@ -103,12 +109,13 @@ fn are_related(one: &str, other: &str) -> bool {
     one.eq_ignore_ascii_case(other) || 2 * (same_start + same_end) >= one.len().max(other.len()).min(128)
 }
 
-/// `period` gives the key's shortest limit, and the period that the key is in or was in last.
+/// Windows are counted from `origin`, if the key has one.
 fn observe_time(
     reached: &mut Reached,
     record: &Record,
     previous: Option<&Record>,
-    period: impl Fn() -> Option<(Limit, Period)>,
+    window_ms: u64,
+    origin: Option<u64>,
 ) {
     let now = record.now;
     if previous.is_some_and(|previous| previous.now == now) {
@@ -119,15 +126,14 @@ fn observe_time(
     reached.note(Event::FarFuture, now > PRESENT_MS + 100 * YEAR_MS);
     let Some(previous) = previous else { return };
     reached.note(Event::SteppedBack, record.latest - now > previous.latest - previous.now);
-    let Some((limit, period)) = period() else { return };
-    // Windows are counted from the epoch if every key shares them, and otherwise from the key's last.
-    let origin = if limit.shared_period(now).is_some() { 0 } else { period.first };
-    let Some(since) = now.checked_sub(origin) else { return };
-    let (window, offset) = (since / limit.length_ms, since % limit.length_ms);
-    reached.note(Event::LastMs, offset == limit.length_ms - 1);
+    let Some((since, origin)) = origin.and_then(|origin| Some((now.checked_sub(origin)?, origin))) else {
+        return;
+    };
+    let (window, offset) = (since / window_ms, since % window_ms);
+    reached.note(Event::LastMs, offset == window_ms - 1);
     reached.note(Event::BoundaryInstant, offset == 0 && window > 0);
     reached.note(Event::AfterBoundary, offset == 1 && window > 0);
-    let jump = window.saturating_sub(previous.now.saturating_sub(origin) / limit.length_ms);
+    let jump = window.saturating_sub(previous.now.saturating_sub(origin) / window_ms);
     reached.note(Event::JumpOne, jump == 1);
     reached.note(Event::JumpTwo, jump == 2);
     reached.note(Event::JumpMany, jump > 2);

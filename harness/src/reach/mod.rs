@@ -91,7 +91,7 @@ events! {
     LateWrite "write landed after its caller gave up" HAS_BACKEND,
     Cancelled "cancelled call" |info| HAS_BACKEND(info) && info.driver == Driver::Futures,
     LongOutage "outage longer than a window" |info| HAS_BACKEND(info) && MOVES(info),
-    LateAcrossBoundary "latency across a boundary" |info| HAS_BACKEND(info) && info.late_ms() > 0 && Limit::new(&info.profile, None, 1, 1).shared_period(0).is_some(),
+    LateAcrossBoundary "latency across a boundary" |info| HAS_BACKEND(info) && info.late_ms() > 0 && Limit::has_shared_periods(&info.profile),
     MissingTable "missing table" ON_DYNAMODB,
     Malformed "malformed item" ON_DYNAMODB,
     StaleRead "stale read" PERHAPS,

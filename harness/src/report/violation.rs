@@ -35,13 +35,12 @@ impl Failure {
             Problem::NotRecovered(_) => format!(
                 "answered \"{actual}\" 5 s or more after the last fault, but what the backend holds gives \"{expected}\""
             ),
-            Problem::Resent { entry, attribute, times } => {
-                let (attribute, entry, rise) =
-                    (excerpt(attribute, 40), excerpt(entry, 80), times * step.cost);
-                format!(
-                    "raised `{attribute}` of {entry} by {rise}, because a write whose reply was lost was sent again"
-                )
-            }
+            Problem::Resent { entry, attribute, times } => format!(
+                "raised `{}` of {} by {}, because a write whose reply was lost was sent again",
+                excerpt(attribute, 40),
+                excerpt(entry, 80),
+                times * step.cost
+            ),
             Problem::Unanswered => {
                 let what = match &record.outcome {
                     Outcome::Failed { message, .. } => format!("failed with \"{}\"", excerpt(message, 300)),
@@ -54,22 +53,19 @@ impl Failure {
                 format!("took {} ms, past its deadline of {ms} ms", record.duration_ms())
             }
             Problem::Expiry { entry, at, allowed } => {
-                let fate = match (at, allowed.start(), allowed.end()) {
-                    (None, ..) => "with no expiry, so it stays for ever".into(),
-                    (Some(at), end, _) if at < end => {
+                let (end, last) = (allowed.start(), allowed.end());
+                let fate = match at {
+                    None => "with no expiry, so it stays for ever".into(),
+                    Some(at) if at < end => {
                         format!("to expire at {at}, {} ms before its window ends", end - at)
                     }
-                    (Some(at), _, last) => {
-                        format!("to expire at {at}, {} ms later than the profile allows", at - last)
-                    }
+                    Some(at) => format!("to expire at {at}, {} ms later than the profile allows", at - last),
                 };
                 format!("left the entry {} {fate}", excerpt(entry, 80))
             }
             Problem::Size { said, most } => {
-                format!(
-                    "reported a size of {}, but only {most} of its entries can still matter",
-                    number(*said)
-                )
+                let size = number(*said);
+                format!("reported a size of {size}, but only {most} of its entries can still matter")
             }
             Problem::MalformedUnreported => {
                 format!("wrote to an item whose count is malformed, and did not report {expected}")
@@ -92,13 +88,11 @@ impl Failure {
 
     /// What would have been right, in a few words.
     pub(super) fn expected(&self) -> String {
-        let (index, run) = (self.violation.record, &self.run);
+        let (index, evidence) = (self.violation.record, Evidence::new(&self.run, &self.info));
         match &self.violation.problem {
-            Problem::Answer { legal, .. } | Problem::NotRecovered(legal) => {
-                allows(legal, &Evidence::new(run, &self.info), index)
-            }
+            Problem::Answer { legal, .. } | Problem::NotRecovered(legal) => allows(legal, &evidence, index),
             Problem::Resent { .. } => {
-                format!("counted as {} at most", run.step(&run.history.records[index]).cost)
+                format!("counted as {} at most", self.run.step(&evidence.records[index]).cost)
             }
             Problem::Unanswered => "an answer".into(),
             Problem::PastDeadline(ms) => format!("a return within {ms} ms"),

@@ -48,9 +48,10 @@ fn one_by_one(
             setup.set_clock(now);
             unanswered = Some((key, tick));
             let outcome = clients.call(client.into(), job.call(step, key, now));
-            let record = Record { outcome, ..timeline.record(step, key, tick..tick + 1) };
-            job.watch.journal().history.records.push(record);
-            !job.should_end(tick as usize / 2 + 1)
+            let mut journal = job.watch.journal();
+            journal.history.records.push(Record { outcome, ..timeline.record(step, key, tick..tick + 1) });
+            drop(journal);
+            !job.is_too_slow(tick as usize / 2 + 1)
         })
     };
     catch_panic(calls).unwrap_or_else(|panic| {

@@ -29,17 +29,18 @@ struct Laps {
 }
 
 impl Job<'_> {
-    /// Whether to end the case now that it has `made` so many calls. If it is too slow, its history says so.
+    /// Whether to end the case now that it has `made` so many calls. If so, its history says so.
     #[inline]
-    pub(crate) fn should_end(&self, made: usize) -> bool {
-        if !self.timeouts.may_cut_short
-            || made < self.pace.looked_at.load(Ordering::Relaxed) + CALLS_BETWEEN_LOOKS
-        {
-            return self.timeouts.is_stopped();
-        }
+    pub(crate) fn is_too_slow(&self, made: usize) -> bool {
+        made >= self.pace.looked_at.load(Ordering::Relaxed) + CALLS_BETWEEN_LOOKS && self.look(made)
+    }
+
+    #[cold]
+    fn look(&self, made: usize) -> bool {
         self.pace.looked_at.store(made, Ordering::Relaxed);
         let left = || self.scenario.calls().saturating_sub(made as u64);
-        let is_hopeless = lock(&self.pace.laps).is_hopeless(Instant::now(), made, left);
+        let is_hopeless =
+            self.timeouts.may_cut_short && lock(&self.pace.laps).is_hopeless(Instant::now(), made, left);
         self.watch.journal().history.cut_short |= is_hopeless;
         is_hopeless
     }

@@ -26,7 +26,7 @@ use crate::run::{Connect, Setup};
 pub struct Subject {
     name: String,
     pub(crate) connect: Arc<Connect>,
-    replay_arguments: Option<Vec<String>>,
+    pub(crate) replay_arguments: Option<Vec<String>>,
 }
 
 impl Subject {
@@ -68,10 +68,6 @@ impl Subject {
     /// Its name. An adapter's is its command until it has greeted.
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    pub(crate) fn replay_arguments(&self) -> Option<&[String]> {
-        self.replay_arguments.as_deref()
     }
 }
 

@@ -23,7 +23,7 @@ fn each_verdict_has_its_own_element() {
     assert_eq!(failure.text().unwrap(), examples::boundary().failures()[0].to_string());
 
     let held = |suite| named(suite, "testcase").iter().filter(|case| !case.has_children()).count();
-    assert_eq!([held(suites[1]), held(suites[2])], [4, 0], "where nothing ran, no rule held");
+    assert_eq!([held(suites[1]), held(suites[2])], [2, 0], "only a rule that applied has held");
     let skipped = named(suites[1], "skipped");
     assert!(skipped.iter().any(|skip| skip.parent().unwrap().attribute("name") == Some("expiry")));
 }

@@ -16,5 +16,5 @@ pub(in crate::judge) fn check(evidence: &Evidence<'_>) -> Ruling {
             looked = true;
         }
     }
-    Ruling::held_if(looked, "no call was answered")
+    Ruling::held_if(looked, "no call met a malformed item")
 }

@@ -54,30 +54,27 @@ pub(crate) fn cause(evidence: &Evidence<'_>, index: usize) -> Option<RefusalCaus
     }
 }
 
-impl RefusalCause {
-    /// A hit on each limit that counted the call, and then a look that finds the refusing one full.
-    /// `None` if no steps could give this answer.
-    pub(super) fn steps<'e>(
-        self,
-        evidence: &'e Evidence<'_>,
-        index: usize,
-        said: &Answer,
-    ) -> Option<Vec<Step<'e>>> {
-        let (record, mut steps) = (&evidence.records[index], evidence.unseen_steps(index));
-        let counted = if let Self::Forced(counted) | Self::Throttled(counted) = self { counted } else { 0 };
-        steps.truncate(counted);
-        let Some((refusing, limit)) = evidence.refusing_limit(record) else {
-            return record.outcome.answer()?.refusal.is_none().then_some(steps);
-        };
-        (refusing >= counted && said.fits(limit.cap, record.clock())).then_some(())?;
-        if let Self::Forced(_) = self {
-            let ends = said.reset_at.zip(limit.shared_period(record.now));
-            return (refusing == counted && ends.is_none_or(|(said, period)| said.is(period.end)))
-                .then_some(steps);
-        }
+/// The steps of a refusal that has a [`cause`]: a hit on each limit that counted the call, and then a look
+/// that finds the refusing one full. `None` if no steps could give this answer.
+pub(super) fn steps<'e>(evidence: &'e Evidence<'_>, index: usize, said: &Answer) -> Option<Vec<Step<'e>>> {
+    let (record, mut steps) = (&evidence.records[index], evidence.unseen_steps(index));
+    let (counted, is_forced) = match cause(evidence, index)? {
+        RefusalCause::Forced(counted) => (counted, true),
+        RefusalCause::Throttled(counted) => (counted, false),
+        RefusalCause::Remembered => (0, false),
+    };
+    steps.truncate(counted);
+    let Some((refusing, limit)) = evidence.refusing_limit(record) else {
+        return record.outcome.answer()?.refusal.is_none().then_some(steps);
+    };
+    let is_right = if is_forced {
+        let ends = said.reset_at.zip(limit.shared_period(record.now));
+        refusing == counted && ends.is_none_or(|(said, period)| said.is(period.end))
+    } else {
         steps.push(evidence.step(index, &limit, Op::Peek, model::Answer::verdict(false)));
-        (said.reset_at.is_none() || says_to_retry_soon(record)).then_some(steps)
-    }
+        refusing >= counted && (said.reset_at.is_none() || says_to_retry_soon(record))
+    };
+    (is_right && said.is_consistent(limit.cap, record.clock())).then_some(steps)
 }
 
 /// The hit on the throttled limit, where an earlier try at it did reach the table.

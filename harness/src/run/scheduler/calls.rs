@@ -37,7 +37,7 @@ impl Scheduler<'_> {
         };
         let work = self.transport.send(&Vec::from_iter(calls.iter().map(open)));
         self.lanes.push(Lane::new(steps, first..first + calls.len(), upcoming, work, &self.waker));
-        self.gate.stimulated = first;
+        self.gate.likely_sender = first;
     }
 
     pub(super) fn poll_lane(&mut self, index: usize) {

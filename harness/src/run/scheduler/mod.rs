@@ -39,7 +39,7 @@ struct Gate {
     group_start: usize,
     group_requests: usize,
     /// The call that was last started or answered, and so the likely source of a request.
-    stimulated: usize,
+    likely_sender: usize,
     turns: Vec<Turn>,
     /// Whether a fault has cut a connection that its client has had no pause to make again.
     connection_cut: bool,
@@ -123,7 +123,7 @@ impl<'a> Scheduler<'a> {
 
     async fn begin_group(&mut self, at: u64) -> bool {
         let made = self.job.made();
-        self.over = self.over || self.job.should_end(made);
+        self.over = self.over || self.job.timeouts.is_stopped() || self.job.is_too_slow(made);
         if !self.over {
             self.advance_to(at).await;
             self.collect_arrivals(None);

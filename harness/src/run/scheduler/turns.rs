@@ -33,7 +33,7 @@ impl Scheduler<'_> {
 
     pub(super) fn note_arrival(&mut self, id: RequestId, access: Access, known: Option<usize>) {
         self.gate.senders.resize(id, 0..0);
-        let likely = || self.lanes.iter().position(|lane| lane.records.start == self.gate.stimulated);
+        let likely = || self.lanes.iter().position(|lane| lane.records.start == self.gate.likely_sender);
         let Some(index) = known.or_else(likely).or((!self.lanes.is_empty()).then_some(0)) else {
             self.gate.senders.push(0..0);
             return self.control.into_iter().for_each(|control| control.admit(id, None));
@@ -78,7 +78,7 @@ impl Scheduler<'_> {
             fault.as_ref().filter(|fault| !matches!(fault, Fault::LandsLate { .. })).map_or(0, delay_ms);
         self.gate.due_ms.extend((delay_ms > 0).then(|| self.timeline.moment().elapsed_ms + delay_ms));
         self.gate.connection_cut |= fault.as_ref().is_some_and(cuts_connection);
-        self.gate.stimulated = owner;
+        self.gate.likely_sender = owner;
         if let Some(index) = self.lanes.iter().position(|lane| lane.records.start == owner) {
             self.lanes[index].progress.admitted += 1;
             if self.is_due_to_cancel(index) {
