@@ -163,3 +163,49 @@ pub trait Model: Copy + Debug + PartialEq {
 pub fn check<L>(limits: impl IntoIterator<Item = L>, mut admits: impl FnMut(&L) -> bool) -> Option<L> {
     limits.into_iter().find(|limit| !admits(limit))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A model with only the required methods.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    struct Bare;
+
+    impl Model for Bare {
+        type State = u8;
+
+        fn start(&self) -> u8 {
+            0
+        }
+
+        fn step(&self, _: &mut u8, _: &Call, _: &mut impl FnMut(u8)) -> bool {
+            unreachable!("no default takes a step")
+        }
+
+        fn expected(&self, _: &u8, _: &Call) -> Vec<Expected> {
+            unreachable!("no default asks")
+        }
+
+        fn period(&self, _: &u8, _: u64) -> Option<Period> {
+            unreachable!("no default asks")
+        }
+
+        fn rests_at(&self, _: &Call) -> RangeInclusive<u64> {
+            unreachable!("no default asks")
+        }
+    }
+
+    #[test]
+    fn by_default_the_state_is_one_part_and_the_search_is_spared_nothing() {
+        let (mut state, [early, late]) = (7, [1, 2].map(Call::hit_at));
+        assert_eq!(Bare.parts(&early.at)[..], [0]);
+        Bare.evict(&mut state, |part| part != 0);
+        assert_eq!(state, 7);
+        Bare.evict(&mut state, |part| part == 0);
+        assert_eq!(state, 0);
+        assert!(Bare.same_time(&early.at, &early.at) && !Bare.same_time(&early.at, &late.at));
+        assert!(!Bare.widen(&mut state, &early) && !Bare.changes_nothing(&Call { op: Op::Peek, ..early }));
+        assert_eq!(Bare.holding(1, &early.at), None);
+    }
+}

@@ -212,14 +212,22 @@ impl Flood {
         let number = u64::from(self.from) + u64::from(nth);
         if self.scatter {
             // No two numbers are mixed into the same bits.
-            let bits = crate::mix(number);
-            let digit = |nth: u64| char::from(b"0123456789abcdef"[(bits >> (4 * nth) & 15) as usize] & 0x7f);
-            text.extend((0..16).rev().map(digit));
+            let digits = crate::mix(number).to_be_bytes().map(|byte| HEX_PAIRS[usize::from(byte)]);
+            text.push_str(str::from_utf8(digits.as_flattened()).expect("digits are ASCII"));
         } else {
             text.push_str(itoa::Buffer::new().format(number));
         }
     }
 }
+
+const HEX_PAIRS: [[u8; 2]; 256] = {
+    let (digits, mut pairs, mut byte) = (b"0123456789abcdef", [[0; 2]; 256], 0);
+    while byte < 256 {
+        pairs[byte] = [digits[byte >> 4], digits[byte & 15]];
+        byte += 1;
+    }
+    pairs
+};
 
 #[cfg(test)]
 mod tests {

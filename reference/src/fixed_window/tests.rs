@@ -105,6 +105,7 @@ fn a_window_ends_where_its_anchor_and_boundary_say() {
 fn a_hit_is_allowed_up_to_the_limit_and_says_what_remains() {
     assert_eq!(verdicts(GRID, &[hit(0)], hit(0)), [true, false]);
     assert_eq!(verdicts(GRID, &[hit(0)], hit(0).costing(2)), [false, true]);
+    assert_eq!(counts(FIRST_HIT, &[hit(0), hit(1).costing(2)], hit(2)), [4]);
     assert_eq!(legal(GRID, &[], |left| hit(0).leaving(left)), [1]);
     assert_eq!(legal(GRID, &[hit(0).costing(5)], |left| hit(0).leaving(left)), [0]);
 }
@@ -155,7 +156,7 @@ fn a_window_that_was_over_may_hold_any_lower_count() {
     assert_eq!(legal(Settings { limit: 9, ..GRID }, &calls, |left| back.leaving(left)), [3, 4, 5, 6, 7, 8]);
     // A low count lowers no later one, and nor does a refund.
     assert_eq!(counts(GRID, &[calls[0], back.counting(1), refund(1).after(10)], back).last(), Some(&7));
-    assert_eq!(counts(GRID, &calls[..1], hit(1).after(9)), [6]);
+    assert_eq!(counts(GRID, &calls[..1], peek(1).after(9)), [5]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use ratetwin::{Campaign, Checker, Profile, Reply, Rule, Subject};
 
-use crate::support::{built_in, has_redis, scenario};
+use crate::support::{built_in, has_redis, only_failure, scenario};
 
 /// The rule that these replies break, given in the order in which the calls begin.
 #[track_caller]
@@ -147,5 +147,63 @@ fn cancelling_one_call_does_not_cut_the_connection_of_another() {
             Campaign::new().replay(built_in("zoo:redis-create-then-incr"), &[scenario(steps).into()]);
         report.assert_passed();
         assert_eq!(report.reached().count("cancelled call"), 1);
+    }
+}
+
+#[test]
+fn a_full_later_window_that_refuses_with_a_wrong_wait_is_no_false_refusal() {
+    let steps = r#""steps": [{"op": "check", "key": "a", "at": 1, "policy": {"perMin": 9, "perHour": 1}, "times": 2}]"#;
+    let report = Campaign::new().replay(built_in("zoo:wait-in-whole-seconds"), &[scenario(steps).into()]);
+    assert_eq!(only_failure(&report).rule(), Rule::Agreement, "{report}");
+}
+
+#[test]
+fn the_latest_expiry_counts_from_the_call_s_own_window_even_in_its_last_millisecond() {
+    for at in [0, 59_999] {
+        let steps = format!(r#""steps": [{{"op": "hit", "key": "a", "at": {at}}}]"#);
+        let report = Campaign::new().replay(built_in("zoo:ttl-in-milliseconds"), &[scenario(&steps).into()]);
+        // The window's end, ten more windows, a minute, and a second for rounding.
+        assert!(report.to_string().contains("an expiry from 60000 to 721000"), "{report}");
+    }
+}
+
+/// Why the rule is listed as skipped after these steps, if it is.
+fn why_skipped(subject: &str, rule: Rule, steps: &[&str]) -> Option<String> {
+    let saved = scenario(&format!(r#""steps": [{}]"#, steps.join(","))).into();
+    let report = Campaign::new().replay(built_in(subject), &[saved]);
+    report.assert_passed();
+    report.skipped().iter().find(|skip| skip.what() == rule.name()).map(|skip| skip.why().to_owned())
+}
+
+const HIT: &str = r#"{"op": "hit", "key": "a", "at": 0}"#;
+const LOST_HIT: &str = r#"{"op": "hit", "key": "a", "at": 0, "faults": [{"on": "write", "count": 1, "fault": {"dropped": {"applied": true}}}]}"#;
+const LATER_HIT: &str = r#"{"op": "hit", "key": "a", "at": 9000}"#;
+
+#[test]
+fn a_rule_is_skipped_until_a_case_gives_it_something_to_judge() {
+    let check = r#"{"op": "check", "key": "a", "at": 0, "policy": {"perMin": 1}}"#;
+    let throttle = r#"{"throttle": {"exception": "ThrottlingException", "reasons": ["TableWriteKeyRangeThroughputExceeded"]}}"#;
+    let throttled =
+        &check.replace(r#""at""#, &format!(r#""faults": [{{"on": "write", "fault": {throttle}}}], "at""#));
+    for (subject, rule, steps) in [
+        ("memory-store", Rule::BoundedMemory, &[HIT, r#"{"op": "size", "at": 0}"#][..]),
+        ("store-limiter", Rule::NoFalseRefusal, &[HIT, HIT]),
+        ("dynamodb-store", Rule::AtMostOnce, &[HIT, LOST_HIT]),
+        ("dynamodb-store", Rule::Recovery, &[LOST_HIT, LATER_HIT]),
+        ("dynamodb-limiter", Rule::FloodRefused, &[check, throttled]),
+        ("dynamodb-limiter", Rule::QuietWhenRemembered, &[check, throttled, check]),
+    ] {
+        assert!(why_skipped(subject, rule, &steps[..steps.len() - 1]).is_some(), "{rule} held on nothing");
+        assert_eq!(why_skipped(subject, rule, steps), None, "{rule}");
+    }
+}
+
+#[test]
+fn recovery_is_skipped_where_the_stored_counts_cannot_be_read() {
+    let why = |subject, steps: &[&str]| why_skipped(subject, Rule::Recovery, steps).unwrap();
+    assert!(why("correct:dynamodb-first-hit", &[LOST_HIT, LATER_HIT]).contains("under its profile"));
+    if has_redis() {
+        let reset = r#"{"op": "reset", "at": 0}"#;
+        assert!(why("redis-store", &[reset, LOST_HIT, LATER_HIT]).contains("a reset"));
     }
 }
