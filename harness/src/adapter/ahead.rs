@@ -9,11 +9,8 @@ use crate::history::Record;
 use crate::run::{Job, RunError, Timeline};
 use crate::scenario::KeyId;
 
-pub(super) async fn write_ahead(
-    connection: &Connection<'_>,
-    job: &Job<'_>,
-    mut lines: Vec<u8>,
-) -> Result<(), RunError> {
+pub(super) async fn write_ahead(connection: &Connection<'_>, mut lines: Vec<u8>) -> Result<(), RunError> {
+    let job = connection.job;
     // The first `open` goes alone, or an adapter that leaves it unanswered would seem to hang in a call.
     let opens_alone = connection.is_first_case();
     if opens_alone {

@@ -65,17 +65,17 @@ impl AdapterSession {
         let (profile, activity, reconnection) = (&self.info.profile, &self.activity, &self.reconnection);
         let (process, breach) = (Some(process).into(), None.into());
         let connection = Connection { process, job, profile, activity, reconnection, breach };
-        let result = self.timers.block_on(self.run_case(&connection, job));
+        let result = self.timers.block_on(self.run_case(&connection));
         connection.finish();
         self.process = connection.process.take();
         connection.breach.take().map_or(result, |breach| Err(RunError::Unusable(breach)))
     }
 
-    async fn run_case(&self, connection: &Connection<'_>, job: &Job<'_>) -> Result<(), RunError> {
-        let endpoint = self.supplied.endpoint();
+    async fn run_case(&self, connection: &Connection<'_>) -> Result<(), RunError> {
+        let (job, endpoint) = (connection.job, self.supplied.endpoint());
         let open = wire::open(job.scenario, &new_namespace(), job.start_ms, endpoint.as_deref());
         if endpoint.is_none() {
-            return write_ahead(connection, job, open).await;
+            return write_ahead(connection, open).await;
         }
         let opening = async {
             connection.write(open);

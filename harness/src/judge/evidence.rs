@@ -15,7 +15,6 @@ use crate::twin::Limit;
 
 pub(super) const NO_BACKEND: Ruling =
     Ruling::not_for_subject("it runs on no backend that the harness supplies");
-pub(super) const REAL_CLOCK: Ruling = Ruling::not_for_subject("its clock cannot be controlled");
 
 pub(crate) struct Evidence<'a> {
     pub(crate) run: &'a Run,
@@ -154,6 +153,12 @@ impl<'a> Evidence<'a> {
                 && self
                     .overlapping(index)
                     .any(|other| self.same_client(record, &self.records[other]) && troubled(other)))
+    }
+
+    /// The ruling of a rule that follows a backend's entries over time, on a subject where it cannot.
+    pub(super) fn skip_untimed(&self) -> Option<Ruling> {
+        let real_clock = Ruling::not_for_subject("its clock cannot be controlled");
+        self.info.backend.map_or(Some(NO_BACKEND), |_| self.profile.real_clock.then_some(real_clock))
     }
 
     pub(super) fn stored_counts(&self) -> &Result<StoredCounts<'a>, Reason> {

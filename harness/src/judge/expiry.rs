@@ -4,7 +4,7 @@ use ahash::AHashMap;
 use ratetwin_mock::{Change, Expiry};
 use ratetwin_reference::model::{Answer, Call, Model, Op};
 
-use super::evidence::{Evidence, NO_BACKEND, REAL_CLOCK};
+use super::evidence::Evidence;
 use super::{Problem, Ruling};
 use crate::history::Request;
 use crate::twin::Limit;
@@ -14,8 +14,8 @@ const ALLOWANCE_MS: u64 = 60_000;
 const ROUNDING_MS: u64 = 1_000;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
-    if evidence.info.backend.is_none() || evidence.profile.real_clock {
-        return if evidence.info.backend.is_none() { NO_BACKEND } else { REAL_CLOCK };
+    if let Some(skipped) = evidence.skip_untimed() {
+        return skipped;
     }
     let requests = evidence.run.history.requests.iter().filter(|request| !request.senders.is_empty());
     let mut writes: Vec<(&Request, &Change)> = requests

@@ -7,7 +7,6 @@ use ratetwin_reference::model::{self, Answer, Expected, Model};
 use ratetwin_reference::registry::State;
 
 use super::evidence::Evidence;
-use crate::twin::Limit;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Legal {
@@ -23,15 +22,15 @@ impl Legal {
     pub(super) fn gather(&mut self, evidence: &Evidence<'_>, index: usize, passed: usize, states: &[State]) {
         let record = &evidence.records[index];
         let op = if evidence.run.step(record).op.is_attempt() { model::Op::Hit } else { model::Op::Peek };
-        let (call, limits) =
-            (evidence.call(index, op, Answer::default()), evidence.limits(record).skip(passed));
-        let expected =
-            |limit: &Limit| limit.twin.expected(states.get(limit.id()).unwrap_or(&limit.twin.start()), &call);
-        let full = limits.clone().filter(|limit| expected(limit).iter().any(|answer| !answer.allowed));
-        self.full.extend(full.map(|limit| limit.window));
-        let refuser = model::check(limits, |limit| {
-            self.answers.extend(expected(limit).into_iter().map(|answer| (limit.window, limit.cap, answer)));
-            expected(limit).iter().any(|answer| answer.allowed)
+        let (call, mut limits) = (evidence.call(index, op, Answer::default()), Vec::new());
+        for limit in evidence.limits(record).skip(passed) {
+            let answers = limit.twin.expected(states.get(limit.id()).unwrap_or(&limit.twin.start()), &call);
+            self.full.extend(answers.iter().any(|answer| !answer.allowed).then_some(limit.window));
+            limits.push((limit, answers));
+        }
+        let refuser = model::check(limits, |(limit, answers)| {
+            self.answers.extend(answers.iter().map(|&answer| (limit.window, limit.cap, answer)));
+            answers.iter().any(|answer| answer.allowed)
         });
         self.may_allow |= refuser.is_none();
     }

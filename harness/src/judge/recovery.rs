@@ -2,7 +2,7 @@
 
 use ratetwin_reference::model::{self, Answer, Model};
 
-use super::evidence::{Evidence, NO_BACKEND, REAL_CLOCK, is_troubled};
+use super::evidence::{Evidence, is_troubled};
 use super::stored_counts::StoredCounts;
 use super::{Legal, Problem, Ruling, hot_partition};
 use crate::reply::Outcome;
@@ -13,8 +13,8 @@ use crate::twin::LIMITS;
 pub(super) const RECOVERY_MS: u64 = 5_000;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
-    if evidence.info.backend.is_none() || evidence.profile.real_clock {
-        return if evidence.info.backend.is_none() { NO_BACKEND } else { REAL_CLOCK };
+    if let Some(skipped) = evidence.skip_untimed() {
+        return skipped;
     }
     let (mut calm_from, mut looked) = (None::<u64>, false);
     for (index, record) in evidence.records.iter().enumerate() {
@@ -45,12 +45,15 @@ fn compare(evidence: &Evidence<'_>, counts: &StoredCounts<'_>, index: usize) -> 
     for limit in evidence.limits(record) {
         (_, states[limit.id()]) = counts.held(record, &limit, record.applied.start.into())?;
     }
-    legal.gather(evidence, index, 0, &states);
     // When a window ends is not among what the stored counts tell.
     let hit = evidence.call(index, model::Op::Hit, Answer { reset_at: None, ..said.for_twin() });
+    if op == Op::Hit && twin.step(&mut states[0], &hit, &mut drop) {
+        return Some(Ok(()));
+    }
+    legal.gather(evidence, index, 0, &states);
     let mut refusers = legal.answers.iter().filter(|(.., answer)| !answer.allowed).map(|answer| answer.0);
     let is_legal = match (op, said.allowed) {
-        (Op::Hit, _) => twin.step(&mut states[0], &hit, &mut drop),
+        (Op::Hit, _) => false,
         (_, Some(false)) => refusers.any(|window| said.refusal.is_none_or(|named| named.window == window)),
         (_, allowed) => allowed.is_some() && legal.may_allow,
     };

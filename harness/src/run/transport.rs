@@ -39,6 +39,6 @@ pub(crate) trait Transport {
     fn settle(&self, sent: usize, on_own_clients: bool) -> LocalBoxFuture<'_, ()>;
 
     /// How long to let a client reconnect, after a fault has cut it off. `unheard` is the last call,
-    /// if it sent nothing. With `None` the question is asked again after the next call.
+    /// if it sent nothing. With `None` it is asked again after the next call. A deterministic one is not asked.
     fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration>;
 }

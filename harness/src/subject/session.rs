@@ -140,10 +140,6 @@ impl Transport for InProcess<'_> {
     }
 
     fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration> {
-        Reconnection::default().pause(
-            self.job,
-            &self.info.profile,
-            unheard.filter(|_| !self.is_deterministic()),
-        )
+        Reconnection::default().pause(self.job, &self.info.profile, unheard)
     }
 }

@@ -164,7 +164,7 @@ impl<'a> Scheduler<'a> {
         self.gate.due_ms.clear();
         let sent = &mut self.gate.senders[self.gate.group_requests..];
         sent.iter_mut().for_each(|senders| senders.end = senders.end.min(calls_seen));
-        if self.gate.connection_cut && !self.over {
+        if self.gate.connection_cut && !self.over && !self.transport.is_deterministic() {
             let unheard =
                 self.job.watch.journal().history.records.last().filter(|_| sent.is_empty()).cloned();
             let Some(pause) = self.transport.pause_after_cut(unheard.as_ref()) else { return };
