@@ -1,4 +1,4 @@
-//! Counterexample the largest cost that it is fair to generate.
+//! Finding the largest cost that it is fair to generate.
 //!
 //! A store that keeps a log of hits is right to do as much work as a hit costs. A cost of two
 //! billion would look like a hang, or take all of the machine's memory.

@@ -1,4 +1,4 @@
-//! Counterexample a profile under which a failing store would pass, since it may differ on purpose.
+//! Finding a profile under which a failing store would pass, since it may differ on purpose.
 
 use std::sync::Arc;
 
