@@ -11,6 +11,7 @@ mod keys;
 mod mix;
 mod motifs;
 mod sweeps;
+mod throttle_sweep;
 mod time;
 
 use arbitrary::Unstructured;
@@ -20,7 +21,7 @@ use mix::Mix;
 use motifs::{Motif, Plan};
 
 use crate::Ability;
-use crate::info::SubjectInfo;
+use crate::info::{Backend, SubjectInfo};
 use crate::scenario::Scenario;
 
 const MOTIF_BYTES: usize = 24;
@@ -90,7 +91,7 @@ impl Generator {
     }
 
     fn scheduled_motif(&self, index: u64, rng: &mut fastrand::Rng) -> Option<Plan> {
-        use Motif::{Echo, FaultSweep, Flood, Gaps, KeySweep, Landmarks, Race, Run, Stream};
+        use Motif::{Echo, FaultSweep, Flood, Gaps, KeySweep, Landmarks, Race, Run, Stream, ThrottleSweep};
         // A motif's rounds are its turns in the campaign, from 0.
         let in_turn = |motifs: &[Motif], every: u64| {
             (motifs[(index / every % motifs.len() as u64) as usize], index / every / motifs.len() as u64)
@@ -101,6 +102,12 @@ impl Generator {
             (600, ..) => (in_turn(&[Flood], 2_048), 200_100),
             (650, ..) => (in_turn(&[Run], 2_048), 65_600),
             (_, 200, _) => (in_turn(&[Flood, Race, Echo, Run, Stream], 256), rng.u32(10_010..=16_400)),
+            _ if index % 8 == 5 && self.info.backend == Some(Backend::DynamoDb) => {
+                return self.focus.is_none().then(|| {
+                    let calls = self.info.largest_case.map_or(60, |most| most.min(60));
+                    Plan { motif: ThrottleSweep, calls, round: index / 8 }
+                });
+            }
             (.., 11) => (in_turn(&[FaultSweep], 64), 100),
             (.., 23 | 55) => (in_turn(&[Landmarks, Gaps], 32), 100),
             (.., 15 | 31 | 47 | 63) => match in_turn(&[KeySweep, Flood, Run, Race, Echo, Stream], 16) {

@@ -34,6 +34,8 @@ pub(super) enum Motif {
     Gaps,
     /// Each kind of fault in turn, with a look at what it left behind.
     FaultSweep,
+    /// DynamoDB's troubles in pairs and triples on one key.
+    ThrottleSweep,
 }
 
 impl Motif {
@@ -84,6 +86,7 @@ impl Draft<'_> {
             Motif::Landmarks => self.landmarks(dice, calls),
             Motif::Gaps => self.gaps(dice, calls),
             Motif::FaultSweep => self.fault_sweep(dice, calls, round),
+            Motif::ThrottleSweep => self.throttle_sweep(dice, calls, round),
         }
     }
 
