@@ -90,10 +90,26 @@ pub enum Outcome {
 pub struct Change {
     /// The entry's name.
     pub entry: Arc<str>,
-    /// Its numeric attributes, in order of name, changed or not. A plain Redis value is named `value`.
+    /// Its numeric attributes, in order of name. A plain Redis value is named `value`.
+    ///
+    /// Those that changed are all there. The rest are too, if the entry has no more than 32 attributes.
     pub numbers: Vec<Number>,
     /// When it goes.
     pub expiry: Expiry,
+}
+
+/// How many attributes an entry may have for a change to list them all. Past it, an entry with an attribute
+/// for each key would make the log grow as the square of the keys.
+pub(crate) const MAX_LISTED: usize = 32;
+
+impl Change {
+    pub(crate) fn new(entry: Arc<str>, mut numbers: Vec<Number>, expiry: Expiry) -> Self {
+        if numbers.len() > MAX_LISTED {
+            numbers.retain(|number| number.before != number.after);
+            numbers.shrink_to_fit();
+        }
+        Self { entry, numbers, expiry }
+    }
 }
 
 /// A numeric attribute on both sides of a change.

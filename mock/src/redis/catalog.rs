@@ -8,8 +8,16 @@ use crate::Access;
 
 /// Handshakes and housekeeping, by command or by `command|subcommand`. They pass the gate unseen.
 const HOUSEKEEPING: &[&str] = &[
+    "asking",
     "auth",
     "client",
+    "cluster|info",
+    "cluster|keyslot",
+    "cluster|myid",
+    "cluster|myshardid",
+    "cluster|nodes",
+    "cluster|shards",
+    "cluster|slots",
     "command",
     "config|get",
     "discard",
@@ -19,6 +27,8 @@ const HOUSEKEEPING: &[&str] = &[
     "multi",
     "ping",
     "quit",
+    "readonly",
+    "readwrite",
     "reset",
     "script|exists",
     "script|load",

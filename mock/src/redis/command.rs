@@ -61,7 +61,7 @@ fn line<'a>(input: &'a [u8], at: &mut usize) -> Result<&'a [u8], Unparsed> {
     }
 }
 
-fn split_inline(mut rest: &[u8]) -> Result<Words, Unparsed> {
+pub(super) fn split_inline(mut rest: &[u8]) -> Result<Words, Unparsed> {
     let mut words = Vec::new();
     loop {
         rest = rest.trim_ascii_start();

@@ -9,7 +9,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::catalog::Treatment;
 use super::clock::VirtualClock;
 use super::command::Words;
-use super::keyspace::{Key, Keyspace};
+use super::guard::Guard;
+use super::key::Key;
+use super::keyspace::Keyspace;
 use super::link::Link;
 use super::reply::{Reply, Value};
 use crate::engine::{Description, Effect, Engine};
@@ -38,16 +40,23 @@ pub(super) struct RedisEngine {
     link: Link,
     keyspace: Keyspace,
     clock: Option<VirtualClock>,
+    /// Only in a cluster.
+    guard: Option<Guard>,
     scripts: BTreeSet<Vec<u8>>,
     scripts_flushed: bool,
     failure: Option<String>,
 }
 
 impl RedisEngine {
-    pub(super) fn new(address: SocketAddr, link: Link, clock: Option<VirtualClock>) -> io::Result<Self> {
-        let keyspace = Keyspace::watch(Link::connect(address)?)?;
+    pub(super) fn new(
+        address: SocketAddr,
+        link: Link,
+        clock: Option<VirtualClock>,
+        guard: Option<Guard>,
+    ) -> io::Result<Self> {
+        let keyspace = Keyspace::watch(address)?;
         let scripts = BTreeSet::new();
-        Ok(Self { address, link, keyspace, clock, scripts, scripts_flushed: false, failure: None })
+        Ok(Self { address, link, keyspace, clock, guard, scripts, scripts_flushed: false, failure: None })
     }
 
     pub(super) fn failure(&self) -> Option<String> {
@@ -100,7 +109,11 @@ impl RedisEngine {
             self.link.ask(&[b"SCRIPT", b"FLUSH"])?;
             self.scripts_flushed = true;
         }
-        let reply = self.relay(request, &request.words)?;
+        let guarded = match &mut self.guard {
+            Some(guard) => guard.rewrite(&request.words, &mut self.link)?,
+            None => None,
+        };
+        let reply = self.relay(request, guarded.as_ref().unwrap_or(&request.words))?;
         self.note_scripts(request, &reply.value);
         let writes = request.treatment == Treatment::Gated(Access::Write);
         Ok((reply, if writes { self.changes(&request.keys)? } else { Vec::new() }))
@@ -149,10 +162,12 @@ impl RedisEngine {
         }
         if std::mem::take(&mut self.scripts_flushed) {
             for script in &self.scripts {
-                self.link.queue(&[&b"SCRIPT"[..], b"LOAD", script]);
-            }
-            for _ in &self.scripts {
-                self.link.reply()?;
+                if let Some(guard) = &mut self.guard {
+                    guard.load(script, &mut self.link)?;
+                } else {
+                    self.link.queue(&[&b"SCRIPT"[..], b"LOAD", script]);
+                    self.link.reply()?;
+                }
             }
         }
         Ok(())

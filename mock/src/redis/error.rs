@@ -17,7 +17,20 @@ pub enum RedisError {
         /// The last lines that it wrote.
         log: String,
     },
-    /// A file, a socket or a process could not be set up.
+    /// The temporary directory is missing, full or not writable.
+    #[error(
+        "cannot write Redis's files in the temporary directory {}: {cause}; \
+         set TMPDIR to a writable directory with free space",
+        directory.display()
+    )]
+    #[non_exhaustive]
+    TemporaryDirectory {
+        /// The directory, which `TMPDIR` names.
+        directory: std::path::PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// A socket or a process could not be set up.
     #[error("could not set up Redis: {0}")]
     Io(#[from] std::io::Error),
 }

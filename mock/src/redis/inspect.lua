@@ -1,24 +1,37 @@
--- Describes one key: a digest of its contents, when the last of its fields expires (or -1), and then
--- the names and values of whatever may be a number.
+-- Describes one key: its type, a digest of what its fields do not show, and its fields, each as a name, a
+-- value and an expiry or -1. The digest is false where it would cost too much.
+-- ARGV[1] is the most members that are digested. If ARGV[2] is 'only', the rest are the hash fields wanted.
 local key = KEYS[1]
 local kind = redis.call('TYPE', key).ok
 if kind == 'none' then return nil end
-if kind == 'string' then
-  local value = redis.call('GET', key)
-  return {redis.sha1hex(value), -1, {'value', tonumber(value) and value or ''}}
+
+local function brief(value)
+  return value and (tonumber(value) and value or '#' .. redis.sha1hex(value))
 end
 
-local digest = redis.sha1hex(redis.call('DUMP', key))
+if kind == 'string' then
+  if redis.call('STRLEN', key) > 4096 then return {kind, false, {}} end
+  return {kind, '', {{'value', brief(redis.call('GET', key)), -1}}}
+end
+
 if kind ~= 'hash' then
   local measure = ({list = 'LLEN', set = 'SCARD', zset = 'ZCARD', stream = 'XLEN'})[kind]
-  return {digest, -1, measure and {'length', tostring(redis.call(measure, key))} or {}}
+  local length = measure and redis.call(measure, key)
+  local digest = (length or 0) <= tonumber(ARGV[1]) and redis.sha1hex(redis.call('DUMP', key))
+  return {kind, digest, length and {{'length', tostring(length), -1}} or {}}
 end
 
--- From Redis 7.4, a hash whose fields all expire goes with the last of them.
-local fields, last = redis.call('HGETALL', key), -1
-for i = 1, #fields, 2 do
-  local expiry = redis.pcall('HPEXPIRETIME', key, 'FIELDS', 1, fields[i])[1] or -1
-  if expiry < 0 then return {digest, -1, fields} end
-  last = math.max(last, expiry)
+local fields, fields_expire = {}, true
+local function add(name, value)
+  -- Before Redis 7.4 the command is unknown.
+  local expiry = fields_expire and redis.pcall('HPEXPIRETIME', key, 'FIELDS', 1, name)[1]
+  fields_expire = expiry
+  fields[#fields + 1] = {name, brief(value), expiry or -1}
 end
-return {digest, last, fields}
+if ARGV[2] == 'only' then
+  for i = 3, #ARGV do add(ARGV[i], redis.call('HGET', key, ARGV[i])) end
+else
+  local all = redis.call('HGETALL', key)
+  for i = 1, #all, 2 do add(all[i], all[i + 1]) end
+end
+return {kind, '', fields}

@@ -1,193 +1,200 @@
 //! What each write did to the stored keys.
 //!
 //! Keyspace notifications say which keys a command touched, declared or not. Those are looked at
-//! afterwards and compared with a copy of how they last looked, so the cost follows the keys touched.
+//! afterwards and compared with a copy of how they last looked. Of a large hash only the fields that
+//! commands named are looked at, and of another large value only the length. So the cost follows the
+//! command, and not what is stored.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::io;
-use std::sync::Arc;
+use std::net::SocketAddr;
 
-use super::command::number;
+use super::key::Key;
 use super::link::Link;
+use super::monitor::{Monitor, Named};
 use super::reply::Value;
-use crate::{Change, Expiry, Number};
+use super::snapshot::{Sight, Snapshot};
+use crate::Change;
+use crate::exchange::MAX_LISTED;
 
 const INSPECT: &[u8] = include_bytes!("inspect.lua");
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key {
-    pub(super) database: u32,
-    pub(super) name: Vec<u8>,
+/// The most that the notifications of a key say was done to it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Touch {
+    Expiry,
+    HashFields,
+    Anything,
 }
 
-impl Key {
-    /// The key as text that no other key has.
-    pub(super) fn entry(&self) -> Arc<str> {
-        match self.database {
-            0 => escape(&self.name).into(),
-            database => format!("\\db{database}:{}", escape(&self.name)).into(),
-        }
-    }
+#[derive(Default)]
+struct Database {
+    keys: BTreeMap<Vec<u8>, Snapshot>,
+    /// How many keys the server last said that it holds.
+    size: usize,
 }
 
-/// Doubles each backslash, and writes a byte that is not UTF-8 as `\xNN`.
-fn escape(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(&chunk.valid().replace('\\', "\\\\"));
-        for byte in chunk.invalid() {
-            let _ = write!(text, "\\x{byte:02x}");
-        }
-    }
-    text
-}
-
-#[derive(PartialEq)]
-struct Snapshot {
-    digest: Vec<u8>,
-    numbers: BTreeMap<String, f64>,
-    /// The first instant at which Redis no longer serves the key.
-    gone_at: Option<u64>,
-}
-
-impl Snapshot {
-    fn new(expiry: &Value, contents: &Value) -> Option<Self> {
-        let [digest, fields_expiry, fields] = contents.items() else { return None };
-        let last_served = [expiry, fields_expiry].into_iter().filter_map(|it| it.integer()?.try_into().ok());
-        let numbers = fields.items().chunks_exact(2).filter_map(|field| {
-            let value = number::<f64>(field[1].bytes()).filter(|value| value.is_finite())?;
-            Some((escape(field[0].bytes()), value))
-        });
-        Some(Self {
-            digest: digest.bytes().to_vec(),
-            numbers: numbers.collect(),
-            gone_at: last_served.min().map(|ms: u64| ms + 1),
-        })
-    }
-
-    fn is_live(&self, now_ms: u64) -> bool {
-        self.gone_at.is_none_or(|gone_at| now_ms < gone_at)
-    }
-}
-
-/// A copy of every key that the server holds, expired or not, and the connection that keeps it true.
+/// A copy of every key that the server holds, expired or not, and the connections that keep it true.
 pub(super) struct Keyspace {
+    server: SocketAddr,
     link: Link,
+    /// It slows every command, so it runs only once there is a large hash.
+    monitor: Option<Monitor>,
     selected: u32,
-    databases: BTreeMap<u32, BTreeMap<Vec<u8>, Snapshot>>,
+    databases: BTreeMap<u32, Database>,
+    by_end: BTreeSet<(u64, Key)>,
 }
 
 impl Keyspace {
-    pub(super) fn watch(mut link: Link) -> io::Result<Self> {
+    pub(super) fn watch(server: SocketAddr) -> io::Result<Self> {
+        let mut link = Link::connect(server)?;
         // Under RESP3 a subscriber may send commands, whose replies follow all earlier notifications.
         link.ask(&[b"HELLO", b"3"])?;
-        link.ask(&[b"CONFIG", b"SET", b"notify-keyspace-events", b"EA"])?;
+        link.ask(&[b"CONFIG", b"SET", b"notify-keyspace-events", b"EAn"])?;
         link.ask(&[b"CONFIG", b"SET", b"client-output-buffer-limit", b"pubsub 0 0 0"])?;
         // The background sweep runs on real time, so two runs of one scenario could differ by it.
         link.ask(&[b"DEBUG", b"SET-ACTIVE-EXPIRE", b"0"])?;
         link.queue(&["PSUBSCRIBE", "__keyevent@*"]);
         link.ask(&[b"PING"])?;
-        Ok(Self { link, selected: 0, databases: BTreeMap::new() })
+        Ok(Self {
+            server,
+            link,
+            monitor: None,
+            selected: 0,
+            databases: BTreeMap::new(),
+            by_end: BTreeSet::new(),
+        })
     }
 
     pub(super) fn clear(&mut self) -> io::Result<()> {
+        self.monitor = None;
         self.link.ask(&[b"FLUSHALL", b"ASYNC"])?;
         self.link.take_pushes();
         self.databases.clear();
+        self.by_end.clear();
         Ok(())
     }
 
     /// Deletes what has expired by `now_ms`, so that it stays gone when the clock steps back.
     pub(super) fn sweep(&mut self, now_ms: u64) -> io::Result<()> {
-        let expired = self.keys_where(|snapshot| !snapshot.is_live(now_ms));
+        let expired = self.by_end.iter().take_while(|(gone_at, _)| *gone_at <= now_ms);
+        let expired: Vec<Key> = expired.map(|(_, key)| key.clone()).collect();
         // Looking at an expired key makes Redis delete it.
         self.changes(&expired, now_ms).map(drop)
     }
 
     /// What changed since the last call. Naming the `likely` keys only saves a round trip.
     pub(super) fn changes(&mut self, likely: &[Key], now_ms: u64) -> io::Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        let likely: BTreeSet<Key> = likely.iter().cloned().collect();
-        let mut complete = self.look(&likely, now_ms, &mut changes)?;
-        let pushes = self.link.take_pushes();
-        let others: BTreeSet<Key> =
-            pushes.iter().filter_map(|push| notified_key(push)).filter(|key| !likely.contains(key)).collect();
-        if !others.is_empty() {
-            complete = self.look(&others, now_ms, &mut changes)?;
+        // A line too long to read ends a monitor. Hashes are then read whole, and another starts.
+        let named = self.monitor.as_mut().and_then(|monitor| monitor.take_named().ok());
+        self.monitor.take_if(|_| named.is_none());
+
+        let mut sights = self.look(likely.iter().collect(), named.as_ref())?;
+        let mut touches = BTreeMap::new();
+        for (key, touch) in self.link.take_pushes().iter().filter_map(|push| notification(push)) {
+            let most = touches.entry(key).or_insert(touch);
+            *most = touch.max(*most);
         }
-        if !complete {
-            // A flush removes keys with no notification.
-            self.look(&self.keys_where(|_| true).into_iter().collect(), now_ms, &mut changes)?;
+        let others: BTreeSet<&Key> = touches.keys().filter(|key| !sights.contains_key(key)).collect();
+        if !others.is_empty() {
+            sights.extend(self.look(others, named.as_ref())?);
+        }
+        let replaced =
+            touches.iter().filter(|(key, touch)| **touch == Touch::Anything && sights[key].is_partial);
+        let replaced: BTreeSet<&Key> = replaced.map(|(key, _)| key).collect();
+        if !replaced.is_empty() {
+            sights.extend(self.look(replaced, None)?);
+        }
+
+        let mut changes = Vec::new();
+        for (key, sight) in sights {
+            let written = touches.get(&key) > Some(&Touch::Expiry);
+            changes.extend(self.update(key, sight, written, now_ms)?);
+        }
+        // A flush removes keys with no notification.
+        let flushed = self.databases.iter().filter(|(_, copy)| copy.size != copy.keys.len());
+        let suspects: Vec<Key> = flushed
+            .flat_map(|(&database, copy)| {
+                copy.keys.keys().map(move |name| Key { database, name: name.clone() })
+            })
+            .collect();
+        if !suspects.is_empty() {
+            for (key, sight) in self.look(suspects.iter().collect(), None)? {
+                changes.extend(self.update(key, sight, false, now_ms)?);
+            }
         }
         changes.sort_by(|a, b| a.entry.cmp(&b.entry));
         Ok(changes)
     }
 
-    fn keys_where(&self, wanted: impl Fn(&Snapshot) -> bool) -> Vec<Key> {
-        let all =
-            self.databases.iter().flat_map(|(&database, keys)| keys.iter().map(move |it| (database, it)));
-        all.filter(|(_, (_, snapshot))| wanted(snapshot))
-            .map(|(database, (name, _))| Key { database, name: name.clone() })
-            .collect()
+    fn update(&mut self, key: Key, sight: Sight, written: bool, now_ms: u64) -> io::Result<Option<Change>> {
+        let keys = &mut self.databases.entry(key.database).or_default().keys;
+        let mut snapshot = keys.remove(&key.name).unwrap_or_default();
+        self.by_end.remove(&(snapshot.gone_at(), key.clone()));
+        let change = snapshot.update(&key, sight, written, now_ms);
+        if snapshot.is_large_hash() && self.monitor.is_none() {
+            self.monitor = Some(Monitor::start(self.server)?);
+        }
+        if snapshot.is_held() {
+            self.by_end.insert((snapshot.gone_at(), key.clone()));
+            keys.insert(key.name, snapshot);
+        }
+        Ok(change)
     }
 
-    /// Brings the copy of `keys` up to date. Returns whether it then has as many keys as the server.
-    fn look(&mut self, keys: &BTreeSet<Key>, now_ms: u64, changes: &mut Vec<Change>) -> io::Result<bool> {
-        let mut selects = Vec::new();
-        for key in keys {
+    /// Looks at `keys` and at the size of each database, in one round trip.
+    fn look(&mut self, keys: BTreeSet<&Key>, named: Option<&Named>) -> io::Result<BTreeMap<Key, Sight>> {
+        for key in &keys {
             self.databases.entry(key.database).or_default();
         }
         // One database at least, so that there is a reply to wait for.
         self.databases.entry(self.selected).or_default();
-        let keys_in = |database| keys.iter().filter(move |key| key.database == database);
-        for &database in self.databases.keys() {
-            let select = std::mem::replace(&mut self.selected, database) != database;
-            if select {
+        let most_digested = MAX_LISTED.to_string();
+        let mut asked = Vec::new();
+        for (&database, copy) in &self.databases {
+            let selects = std::mem::replace(&mut self.selected, database) != database;
+            if selects {
                 self.link.queue(&["SELECT", &database.to_string()]);
             }
-            selects.push(select);
-            for key in keys_in(database) {
+            let mut looks = Vec::new();
+            for &key in keys.iter().filter(|key| key.database == database) {
+                let named = named.filter(|_| copy.keys.get(&key.name).is_some_and(Snapshot::is_large_hash));
+                let mut inspect = vec![&b"EVAL"[..], INSPECT, b"1", &key.name, most_digested.as_bytes()];
+                if let Some(named) = named {
+                    inspect.push(b"only");
+                    inspect.extend(named.get(key).into_iter().flatten().map(Vec::as_slice));
+                }
                 self.link.queue(&[&b"PEXPIRETIME"[..], &key.name]);
-                self.link.queue(&[&b"EVAL"[..], INSPECT, b"1", &key.name]);
+                self.link.queue(&inspect);
+                looks.push((key, named.is_some()));
             }
             self.link.queue(&["DBSIZE"]);
+            asked.push((selects, looks));
         }
-        let mut complete = true;
-        for ((&database, copy), select) in self.databases.iter_mut().zip(selects) {
-            if select {
+        let mut sights = BTreeMap::new();
+        for (copy, (selects, looks)) in self.databases.values_mut().zip(asked) {
+            if selects {
                 self.link.answer()?;
             }
-            for key in keys_in(database) {
-                let after = Snapshot::new(&self.link.answer()?, &self.link.answer()?);
-                let before = copy.remove(&key.name).filter(|before| before.is_live(now_ms));
-                if before != after {
-                    changes.push(change(key, before.as_ref(), after.as_ref()));
-                }
-                copy.extend(after.map(|after| (key.name.clone(), after)));
+            for (key, is_partial) in looks {
+                sights
+                    .insert(key.clone(), Sight::new(&self.link.answer()?, &self.link.answer()?, is_partial));
             }
-            complete &= self.link.answer()?.integer() == i64::try_from(copy.len()).ok();
+            copy.size =
+                self.link.answer()?.integer().and_then(|size| size.try_into().ok()).unwrap_or_default();
         }
-        Ok(complete)
+        Ok(sights)
     }
 }
 
-/// The key in `pmessage PATTERN __keyevent@DATABASE__:EVENT KEY`.
-fn notified_key(push: &[Value]) -> Option<Key> {
+/// Reads `pmessage PATTERN __keyevent@DATABASE__:EVENT KEY`.
+fn notification(push: &[Value]) -> Option<(Key, Touch)> {
     let [_, _, channel, name] = push else { return None };
-    let (database, _) = channel.text().strip_prefix("__keyevent@")?.split_once("__:")?;
-    Some(Key { database: database.parse().ok()?, name: name.bytes().to_vec() })
-}
-
-fn change(key: &Key, before: Option<&Snapshot>, after: Option<&Snapshot>) -> Change {
-    let names: BTreeSet<&String> = before.into_iter().chain(after).flat_map(|it| it.numbers.keys()).collect();
-    let value = |side: Option<&Snapshot>, name: &String| side?.numbers.get(name).copied();
-    let numbers = names.into_iter().map(|name| Number {
-        name: Cow::Owned(name.clone()),
-        before: value(before, name),
-        after: value(after, name),
-    });
-    let expiry = after.map_or(Expiry::Removed, |after| after.gone_at.map_or(Expiry::Never, Expiry::At));
-    Change { entry: key.entry(), numbers: numbers.collect(), expiry }
+    let (database, event) = channel.text().strip_prefix("__keyevent@")?.split_once("__:")?;
+    let touch = match event {
+        "expire" | "persist" => Touch::Expiry,
+        _ if event.starts_with('h') => Touch::HashFields,
+        _ => Touch::Anything,
+    };
+    Some((Key { database: database.parse().ok()?, name: name.bytes().to_vec() }, touch))
 }

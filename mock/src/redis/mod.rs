@@ -1,27 +1,32 @@
 //! A real `redis-server`: plain, or behind the gate and under a virtual clock.
 
+mod builder;
 mod catalog;
 mod clock;
+mod cluster;
 mod command;
 mod engine;
 mod error;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
+mod guard;
+mod key;
 mod keyspace;
 mod link;
+mod monitor;
 mod proxy;
 mod reply;
 mod server;
 mod session;
+mod snapshot;
 
 use std::fmt;
 use std::sync::Arc;
 
-use self::catalog::Catalog;
+pub use self::builder::RedisBuilder;
 use self::engine::RedisEngine;
 pub use self::error::RedisError;
-use self::link::Link;
 use self::proxy::Proxy;
 pub use self::server::RedisServer;
 use crate::Control;
@@ -36,33 +41,23 @@ pub struct Redis {
     backend: Backend<RedisEngine>,
     _server: RedisServer,
     has_virtual_clock: bool,
+    clock_problem: Option<String>,
 }
 
 impl Redis {
     /// Starts `redis-server` from `PATH`, under a virtual clock where that can be done.
     pub fn gated() -> Result<Self, RedisError> {
-        Self::start(true)
+        Self::builder().gated()
     }
 
     /// The same on the real clock, as on a system where the clock cannot be controlled.
     pub fn gated_on_real_clock() -> Result<Self, RedisError> {
-        Self::start(false)
+        Self::builder().real_clock(true).gated()
     }
 
-    fn start(with_clock: bool) -> Result<Self, RedisError> {
-        let (server, mut clock) = RedisServer::launch(&["--enable-debug-command", "local"], with_clock)?;
-        let mut link = Link::connect(server.address())?;
-        if let Some(unverified) = &mut clock
-            && !unverified.drives(&mut link)?
-        {
-            // A server that follows the clock only in part is worse than one that ignores it.
-            return Self::start(false);
-        }
-        let has_virtual_clock = clock.is_some();
-        let catalog = Catalog::new(&link.ask(&[b"COMMAND"])?);
-        let backend = Backend::new(RedisEngine::new(server.address(), link, clock)?);
-        let proxy = Proxy::start(backend.clone(), catalog)?;
-        Ok(Self { proxy, backend, _server: server, has_virtual_clock })
+    /// Chooses the clock, and whether it is a cluster.
+    pub fn builder() -> RedisBuilder {
+        RedisBuilder::default()
     }
 
     /// The gate, the clock and the log.
@@ -81,6 +76,13 @@ impl Redis {
     /// [`Expiry::Unknown`](crate::Expiry::Unknown).
     pub fn has_virtual_clock(&self) -> bool {
         self.has_virtual_clock
+    }
+
+    /// Why the virtual clock could not be set, and what to do about it.
+    ///
+    /// `None` if it was set, or if the real clock was asked for.
+    pub fn clock_problem(&self) -> Option<&str> {
+        self.clock_problem.as_deref()
     }
 
     /// How many client connections are open.

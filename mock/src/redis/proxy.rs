@@ -1,7 +1,7 @@
 //! The loopback listener that clients take for Redis.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -30,8 +30,11 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
-    pub(super) fn start(backend: Backend<RedisEngine>, catalog: Catalog) -> io::Result<Self> {
-        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    pub(super) fn start(
+        listener: std::net::TcpListener,
+        backend: Backend<RedisEngine>,
+        catalog: Catalog,
+    ) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
         let open = Arc::new(());

@@ -10,8 +10,8 @@ use std::{env, thread};
 
 use tempfile::TempDir;
 
-use super::RedisError;
 use super::clock::{PRELOAD, VirtualClock};
+use super::{RedisError, cluster};
 
 /// Runs the server until standard input ends, which it does however this process dies.
 const SUPERVISOR: &str = r#"
@@ -51,7 +51,7 @@ pub struct RedisServer {
 impl RedisServer {
     /// Starts a server and waits until it accepts connections.
     pub fn start() -> Result<Self, RedisError> {
-        Self::launch(&[], false).map(|(server, _)| server)
+        Self::launch(&[], false, None).map(|(server, _)| server)
     }
 
     /// `redis://127.0.0.1:PORT`.
@@ -64,14 +64,17 @@ impl RedisServer {
     }
 
     /// Starts a server with further arguments. A clock that comes back has yet to be verified.
+    ///
+    /// With an address to announce, it is a cluster of one node.
     pub(super) fn launch(
         arguments: &[&str],
         with_clock: bool,
+        announced: Option<SocketAddr>,
     ) -> Result<(Self, Option<VirtualClock>), RedisError> {
         let program = find_program().ok_or(RedisError::NotInstalled)?;
         let mut attempt = 1;
         loop {
-            match Self::launch_once(&program, arguments, with_clock) {
+            match Self::launch_once(&program, arguments, with_clock, announced) {
                 // Another process can take the port between our look and the server's bind.
                 Err(RedisError::DidNotStart { log })
                     if attempt < PORT_ATTEMPTS && log.contains("Failed listening") =>
@@ -87,10 +90,11 @@ impl RedisServer {
         program: &Path,
         arguments: &[&str],
         with_clock: bool,
+        announced: Option<SocketAddr>,
     ) -> Result<(Self, Option<VirtualClock>), RedisError> {
-        let directory = tempfile::Builder::new().prefix("ratetwin-redis-").tempdir()?;
-        let clock = if with_clock { VirtualClock::install(directory.path())? } else { None };
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let (directory, clock) = make_directory(with_clock, announced.is_some())
+            .map_err(|cause| RedisError::TemporaryDirectory { directory: env::temp_dir(), cause })?;
+        let (address, bus) = free_addresses()?;
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", SUPERVISOR, "ratetwin-redis"])
@@ -99,6 +103,7 @@ impl RedisServer {
             .arg(program)
             .args(["--port", &address.port().to_string()])
             .args(SETTINGS.as_flattened())
+            .args(announced.iter().flat_map(|&proxy| cluster::settings(proxy, bus.port())).flatten())
             .args(arguments)
             .current_dir(directory.path())
             // Redis refuses to start under a locale that is not installed.
@@ -121,6 +126,22 @@ impl Drop for RedisServer {
         // Waiting closes the supervisor's standard input first.
         let _ = self.supervisor.wait();
     }
+}
+
+fn make_directory(with_clock: bool, is_cluster: bool) -> io::Result<(TempDir, Option<VirtualClock>)> {
+    let directory = tempfile::Builder::new().prefix("ratetwin-redis-").tempdir()?;
+    let clock = with_clock.then(|| VirtualClock::install(directory.path())).transpose()?;
+    if is_cluster {
+        cluster::install(directory.path())?;
+    }
+    Ok((directory, clock))
+}
+
+/// Two that differ: one for clients, and one for a cluster's bus.
+fn free_addresses() -> io::Result<(SocketAddr, SocketAddr)> {
+    let bind = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    let (first, second) = (bind()?, bind()?);
+    Ok((first.local_addr()?, second.local_addr()?))
 }
 
 fn find_program() -> Option<PathBuf> {

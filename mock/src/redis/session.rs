@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::catalog::{Catalog, Treatment};
 use super::command::{Words, number};
 use super::engine::{RedisEngine, Request, ScriptEvent};
-use super::keyspace::Key;
+use super::key::Key;
 use super::link::Link;
 use super::reply::{Reply, Value};
 use crate::Access;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use ratetwin_mock::Moment;
 use ratetwin_mock::redis::Redis;
+use ratetwin_mock::{Expiry, Moment};
 
 use crate::rig::{Rig, at, eval, installed, words};
 
@@ -55,9 +55,30 @@ fn what_has_expired_stays_gone_when_the_clock_steps_back() {
 }
 
 #[test]
+fn a_hash_goes_with_the_last_of_its_fields_where_they_can_expire() {
+    let Some(mut rig) = Rig::start() else { return };
+    for fields in [2, 40] {
+        rig.restart(0);
+        rig.logged(&eval(&format!("for i = 1, {fields} do redis.call('HSET', 'h', i, 5) end")));
+        let expire =
+            format!("for i = 1, {fields} do redis.call('HPEXPIRE', 'h', i * 10, 'FIELDS', 1, i) end");
+        let Some(change) = rig.logged(&eval(&expire)).changes.pop() else {
+            return assert!(rig.run("HPEXPIRE h").contains("unknown command"));
+        };
+        assert_eq!(change.expiry, Expiry::At(fields * 10 + 1));
+        rig.control.set_time(at(11));
+        let change = rig.logged(&words("HINCRBY h 1 1")).changes.remove(0);
+        assert_eq!(
+            (change.numbers[0].before, change.numbers[0].after, change.expiry),
+            (None, Some(1.0), Expiry::Never)
+        );
+    }
+}
+
+#[test]
 fn on_the_real_clock_it_works_and_says_so() {
     let Some(redis) = installed(Redis::gated_on_real_clock()) else { return };
-    assert!(!redis.has_virtual_clock());
+    assert_eq!((redis.has_virtual_clock(), redis.clock_problem()), (false, None));
     let mut rig = Rig::around(redis);
     assert_eq!(rig.changes(&words("SET a 1 EX 3600")), ["a value:>1 Unknown"]);
     rig.control.set_time(at(END_OF_9999));

@@ -3,7 +3,10 @@
 
 mod changes;
 mod clock;
+mod cluster;
 mod faults;
+mod growth;
 mod process;
 mod protocol;
 mod rig;
+mod valkey;

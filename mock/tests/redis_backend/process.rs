@@ -3,13 +3,13 @@
 
 use std::io::{BufRead, BufReader, IsTerminal, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
-use ratetwin_mock::redis::RedisServer;
+use ratetwin_mock::redis::{Redis, RedisServer};
 
-use crate::rig::{Client, Rig, eventually, installed};
+use crate::rig::{Client, Rig, eventually, installed, on_path};
 
 fn process_id(client: &mut Client) -> String {
     let info = client.ungated("INFO server");
@@ -36,10 +36,23 @@ fn owner() {
     }
 }
 
-/// The owner, and the URL or the error that it wrote.
-fn start_owner(variable: &str, value: &Path) -> (Child, String) {
-    let mut owner = Command::new(env::current_exe().unwrap())
-        .args(["process::owner", "--exact", "--ignored", "--nocapture"])
+/// The same for a gated Redis, which writes what is wrong with its clock.
+#[test]
+#[ignore = "other tests run it"]
+fn gated_owner() {
+    match Redis::gated() {
+        Ok(redis) => {
+            eprintln!("{}: {}", redis.has_virtual_clock(), redis.clock_problem().unwrap_or_default())
+        }
+        Err(error) => eprintln!("{error}"),
+    }
+}
+
+/// An owner that starts after the shell command `first`, and the line that it wrote.
+fn start_owner(test: &str, first: &str, variable: &str, value: &Path) -> (Child, String) {
+    let mut owner = Command::new("/bin/sh")
+        .args(["-c", &format!("{first}\nexec \"$0\" process::{test} --exact --ignored --nocapture")])
+        .arg(env::current_exe().unwrap())
         .env(variable, value)
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -50,37 +63,65 @@ fn start_owner(variable: &str, value: &Path) -> (Child, String) {
     (owner, line)
 }
 
-/// What starting a server says when `redis-server` is this shell script, or is not there.
-fn start_with(script: Option<&str>) -> String {
+/// What an owner says when `redis-server` is this shell script, or is not there.
+fn start_with(test: &str, script: Option<&str>) -> String {
     let folder = tempfile::tempdir().unwrap();
     if let Some(script) = script {
         let program = folder.path().join("redis-server");
         fs::write(&program, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
     }
-    let (mut owner, line) = start_owner("PATH", folder.path());
+    let (mut owner, line) = start_owner(test, "", "PATH", folder.path());
     owner.wait().unwrap();
     line
 }
 
 #[test]
+fn a_server_whose_clock_cannot_be_set_is_found_out_and_explained() {
+    let Some(_) = Rig::start() else { return };
+    let server = format!("exec '{}' \"$@\"", on_path("redis-server").unwrap().display());
+    assert_eq!(start_with("gated_owner", Some(&server)), "true: ");
+    let line = start_with("gated_owner", Some(&format!("unset LD_PRELOAD\n{server}")));
+    assert!(
+        line.starts_with("false: ") && line.contains("TIME") && line.contains("dynamically linked"),
+        "{line}"
+    );
+}
+
+#[test]
+fn a_temporary_directory_that_is_missing_or_takes_no_data_is_named() {
+    let Some(_) = Rig::start() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    for (first, directory, cause) in [
+        ("", folder.path().join("absent"), "No such file"),
+        ("trap '' XFSZ; ulimit -f 0", folder.path().into(), "File too large"),
+    ] {
+        let (mut owner, line) = start_owner("gated_owner", first, "TMPDIR", &directory);
+        assert!(owner.wait().unwrap().success());
+        assert!(
+            [directory.to_str().unwrap(), cause, "set TMPDIR"].iter().all(|part| line.contains(part)),
+            "{line}"
+        );
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+#[test]
 fn a_missing_or_failing_server_is_explained() {
-    assert!(start_with(None).contains("apt install redis-server"));
-    assert!(start_with(Some("echo Bad directive >&2; exit 1")).ends_with("it wrote: Bad directive"));
+    assert!(start_with("owner", None).contains("apt install redis-server"));
+    assert!(start_with("owner", Some("echo Bad directive >&2; exit 1")).ends_with("it wrote: Bad directive"));
 }
 
 #[test]
 fn a_port_that_was_taken_meanwhile_is_given_up_for_another() {
     let Some(_) = installed(RedisServer::start()) else { return };
-    let path = env::var_os("PATH").unwrap();
-    let mut programs = env::split_paths(&path).map(|folder| folder.join("redis-server"));
-    let real: PathBuf = programs.find(|program| program.is_file()).unwrap();
+    let real = on_path("redis-server").unwrap();
     // The first run takes the port itself, by binding it twice.
     let script = format!(
         "[ -e \"$0.ran\" ] && exec '{real}' \"$@\"\n: >\"$0.ran\"\nexec '{real}' \"$@\" --bind 127.0.0.1 127.0.0.1",
         real = real.display(),
     );
-    let line = start_with(Some(&script));
+    let line = start_with("owner", Some(&script));
     assert!(line.starts_with("redis://127.0.0.1:"), "{line}");
 }
 
@@ -97,7 +138,7 @@ fn dropping_a_server_ends_it() {
 fn a_server_and_its_directory_go_when_their_owner_is_killed() {
     let Some(_) = installed(RedisServer::start()) else { return };
     let folder = tempfile::Builder::new().prefix("a space: and a colon").tempdir().unwrap();
-    let (mut owner, url) = start_owner("TMPDIR", folder.path());
+    let (mut owner, url) = start_owner("owner", "", "TMPDIR", folder.path());
     let process_id = process_id(&mut Client::connect(&url));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     owner.kill().unwrap();

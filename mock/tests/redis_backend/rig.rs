@@ -1,11 +1,12 @@
 //! Drives the gate by hand.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use ratetwin_mock::redis::{Redis, RedisError};
+use ratetwin_mock::redis::{Redis, RedisBuilder, RedisError};
 use ratetwin_mock::{Control, Exchange, Expiry, Fault, Moment, RequestId, Settings};
 use redis::{Connection, Value};
 
@@ -23,6 +24,11 @@ pub(crate) fn installed<T>(started: Result<T, RedisError>) -> Option<T> {
         Err(error @ RedisError::NotInstalled) => skip(error),
         started => Some(started.unwrap()),
     }
+}
+
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|program| program.is_file())
 }
 
 pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
@@ -104,9 +110,13 @@ pub(crate) struct Rig {
 impl Rig {
     /// A Redis whose virtual clock reads 0.
     pub(crate) fn start() -> Option<Self> {
-        let redis = installed(Redis::gated())?;
-        if !redis.has_virtual_clock() {
-            return skip("Redis has no virtual clock here");
+        Self::under_clock(Redis::builder())
+    }
+
+    pub(crate) fn under_clock(builder: RedisBuilder) -> Option<Self> {
+        let redis = installed(builder.gated())?;
+        if let Some(problem) = redis.clock_problem() {
+            return skip(problem);
         }
         Some(Self::around(redis))
     }

@@ -91,7 +91,7 @@ impl WireEngine {
         let numbers = record::numbers(before, after.as_ref());
         self.catalog.mark_written(&target.table);
         self.ledger.write(entry, after.map(Arc::new), expiry, now);
-        Some(Change { entry: Arc::clone(entry), numbers, expiry })
+        Some(Change::new(Arc::clone(entry), numbers, expiry))
     }
 
     fn held(&self, target: &Target) -> Option<&Arc<Record>> {
