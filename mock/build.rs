@@ -1,7 +1,11 @@
-//! Compiles the library that gives `redis-server` a virtual clock.
+//! Compiles the library that gives `redis-server` a virtual clock and a fixed hash seed.
+
+const SOURCES: [&str; 2] = ["src/redis/clock.c", "src/redis/seed.c"];
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/redis/clock.c");
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={source}");
+    }
     #[cfg(feature = "redis")]
     redis_clock::build();
 }
@@ -27,7 +31,7 @@ mod redis_clock {
     fn compile(library: &Path) -> Result<(), Box<dyn Error>> {
         let mut compiler = cc::Build::new().debug(false).pic(true).try_get_compiler()?.to_command();
         // It takes the C library of the server that loads it, which need not be the target's.
-        compiler.args(["-shared", "-nostdlib", "src/redis/clock.c", "-o"]).arg(library);
+        compiler.args(["-shared", "-nostdlib"]).args(super::SOURCES).arg("-o").arg(library);
         let status = compiler.status()?;
         if status.success() { Ok(()) } else { Err(format!("the C compiler ended with {status}").into()) }
     }

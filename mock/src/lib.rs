@@ -9,6 +9,8 @@ pub mod dynamodb;
 mod engine;
 mod exchange;
 mod fault;
+#[doc(hidden)]
+pub mod json;
 mod log;
 mod partitions;
 #[cfg(feature = "redis")]

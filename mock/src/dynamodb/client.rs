@@ -17,7 +17,7 @@ use aws_smithy_types::body::SdkBody;
 use bytes::Bytes;
 
 use super::DynamoDb;
-use super::wire::{REGION, Request, TARGET_HEADER};
+use super::wire::{MAX_BODY_BYTES, REGION, Reply, Request, TARGET_HEADER};
 use crate::backend::Broken;
 
 impl DynamoDb {
@@ -52,10 +52,16 @@ struct Connector(DynamoDb);
 impl HttpConnector for Connector {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let mock = self.0.clone();
-        let body = Bytes::copy_from_slice(request.body().bytes().unwrap_or_default());
-        let request = Request::new(request.headers().get(TARGET_HEADER).unwrap_or_default(), body);
+        let target = request.headers().get(TARGET_HEADER).unwrap_or_default();
+        let body = request.body().bytes().unwrap_or_default();
+        let request =
+            (body.len() <= MAX_BODY_BYTES).then(|| Request::new(target, Bytes::copy_from_slice(body)));
         HttpConnectorFuture::new(async move {
-            let reply = mock.send(request).await.map_err(|broken| match broken {
+            let delivery = match request {
+                Some(request) => mock.send(request).await,
+                None => Ok(Reply::too_large()),
+            };
+            let reply = delivery.map_err(|broken| match broken {
                 Broken::TimedOut => ConnectorError::timeout(io::Error::from(io::ErrorKind::TimedOut).into()),
                 Broken::Dropped => ConnectorError::io(io::Error::from(io::ErrorKind::ConnectionReset).into()),
             })?;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer};
 use super::checked_list::checked_list;
 use super::{DynamoDb, Rule, TableError};
 use crate::Settings;
+use crate::json::{self, Mistake};
 
 const FORMAT: u64 = 1;
 const MAX_BYTES: usize = 1 << 20;
@@ -116,11 +117,10 @@ impl FaultsFile {
         }
         let bytes = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
         // The full reading words a syntax error better than this one, which skips.
-        if let Some(error) = serde_json::from_slice::<Header>(bytes).err().filter(serde_json::Error::is_data)
-        {
+        if let Some(error) = json::read::<Header>(bytes, &[]).err().filter(|mistake| !mistake.is_syntax) {
             return Err(FaultsFileError::in_json(error));
         }
-        let contents: Contents = serde_json::from_slice(bytes).map_err(FaultsFileError::in_json)?;
+        let contents: Contents = json::read(bytes, &[]).map_err(FaultsFileError::in_json)?;
         Ok(Self {
             seed: contents.seed.unwrap_or_default(),
             settings: contents.settings.unwrap_or_default(),
@@ -170,14 +170,12 @@ impl FaultsFileError {
         Self { path: None, line_and_column: None, cause }
     }
 
-    fn in_json(error: serde_json::Error) -> Self {
-        let (text, line, column) = (error.to_string(), error.line(), error.column());
-        let cause = text.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&text);
+    fn in_json(Mistake { line, column, cause, .. }: Mistake) -> Self {
         // The cause can quote the file, whose control characters must not reach a terminal.
         let printable = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
         Self {
             path: None,
-            line_and_column: Some((line, column.max(1))),
+            line_and_column: Some((line, column)),
             cause: cause.chars().map(printable).collect(),
         }
     }

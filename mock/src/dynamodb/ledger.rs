@@ -79,8 +79,11 @@ impl<V: PartialEq> Ledger<V> {
         self.move_deletion(entry, old.as_ref().and_then(|slot| slot.delete_at_ms), delete_at_ms);
         if self.settings.stale_ms.is_some() {
             let writes = self.replaced.entry(Arc::clone(entry)).or_default();
-            writes.push_back((now.elapsed_ms, old.map(|slot| slot.item)));
-            self.recent.push_back((now.elapsed_ms, Arc::clone(entry)));
+            // Writes at one instant reach the replicas together, so no read sees a version between them.
+            if writes.back().is_none_or(|&(at_ms, _)| at_ms != now.elapsed_ms) {
+                writes.push_back((now.elapsed_ms, old.map(|slot| slot.item)));
+                self.recent.push_back((now.elapsed_ms, Arc::clone(entry)));
+            }
         }
     }
 

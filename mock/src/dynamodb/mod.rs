@@ -14,6 +14,7 @@ mod faults_file;
 pub mod fuzzing;
 mod handle;
 mod ledger;
+mod limits;
 mod names;
 mod outline;
 mod rule;

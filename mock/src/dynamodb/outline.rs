@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::limits;
 use super::wire::decode;
 
 #[derive(Default)]
@@ -166,6 +167,7 @@ impl Outline {
     }
 
     fn read(operation: &str, body: &[u8]) -> dynoxide::Result<Self> {
+        limits::check(body)?;
         let mut outline = Self::default();
         match operation {
             "BatchGetItem" => {

@@ -48,9 +48,12 @@ fn operation<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::E
 }
 
 fn probability<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
-    let probability = Option::<f64>::deserialize(input)?;
-    probability.map_or(Ok(()), check_probability).map_err(D::Error::custom)?;
-    Ok(probability)
+    // A null could as well mean never as always.
+    let probability = Option::deserialize(input)?.ok_or_else(|| {
+        D::Error::custom("null is not allowed; give a number from 0 to 1, or leave the field out")
+    })?;
+    check_probability(probability).map_err(D::Error::custom)?;
+    Ok(Some(probability))
 }
 
 impl Rule {

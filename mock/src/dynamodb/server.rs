@@ -15,10 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
 use super::DynamoDb;
-use super::wire::{Reply, Request, TARGET_HEADER};
-
-/// DynamoDB's own limit on a request.
-const MAX_BODY_BYTES: usize = 16 << 20;
+use super::wire::{MAX_BODY_BYTES, Reply, Request, TARGET_HEADER};
 
 /// A mock that is being served. Dropping this stops the server and closes its connections.
 #[derive(Debug)]
@@ -109,17 +106,13 @@ async fn respond(
 }
 
 async fn reply_to(mock: &DynamoDb, request: hyper::Request<Incoming>) -> io::Result<Reply> {
-    let too_large = || {
-        let message = format!("A request may have {MAX_BODY_BYTES} bytes at most");
-        Reply::error(413, "com.amazon.coral.service#RequestEntityTooLarge", &message)
-    };
     let (head, body) = request.into_parts();
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-        return Ok(too_large());
+        return Ok(Reply::too_large());
     }
     let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
         Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Ok(too_large()),
+        Err(error) if error.is::<LengthLimitError>() => return Ok(Reply::too_large()),
         Err(error) => return Err(io::Error::other(error)),
     };
     let target = head.headers.get(TARGET_HEADER).and_then(|target| target.to_str().ok());

@@ -10,6 +10,8 @@ use crate::{Access, Exception, Fault, Reason, Status};
 
 pub(super) const TARGET_HEADER: &str = "x-amz-target";
 pub(super) const REGION: &str = "us-east-1";
+/// DynamoDB's own limit on a request.
+pub(super) const MAX_BODY_BYTES: usize = 16 << 20;
 const TARGET_PREFIX: &str = "DynamoDB_20120810.";
 const SERVICE: &str = "com.amazonaws.dynamodb.v20120810";
 
@@ -111,6 +113,11 @@ impl Reply {
 
     pub(super) fn error(status: u16, kind: &str, message: &str) -> Self {
         Self::new(status, json!({"__type": kind, "message": message}))
+    }
+
+    pub(super) fn too_large() -> Self {
+        let message = format!("A request may have {MAX_BODY_BYTES} bytes at most");
+        Self::error(413, "com.amazon.coral.service#RequestEntityTooLarge", &message)
     }
 
     /// The reply for a throttle, a server error or a missing table.

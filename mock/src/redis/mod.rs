@@ -23,6 +23,7 @@ mod snapshot;
 
 use std::fmt;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
 pub use self::builder::RedisBuilder;
 use self::engine::RedisEngine;
@@ -63,6 +64,18 @@ impl Redis {
     /// The gate, the clock and the log.
     pub fn control(&self) -> Arc<dyn Control> {
         Arc::new(self.backend.clone())
+    }
+
+    /// Runs the commands that clients have sent and not waited for, so that none lands after a restart.
+    ///
+    /// It gives up on a client that has over 10,000 of them.
+    pub fn drain(&self) {
+        for _ in 0..10_000 {
+            self.proxy.catch_up();
+            let arrival = self.backend.poll_arrival(&mut Context::from_waker(Waker::noop()));
+            let Poll::Ready((request, _)) = arrival else { return };
+            self.backend.admit(request, None);
+        }
     }
 
     /// Where clients connect: `redis://127.0.0.1:PORT`.

@@ -10,6 +10,7 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::OwnedReadHalf;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::catalog::Catalog;
@@ -26,6 +27,7 @@ pub(super) struct Proxy {
     address: SocketAddr,
     /// Each open connection holds a clone.
     open: Arc<()>,
+    runtime: Handle,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -54,7 +56,7 @@ impl Proxy {
                     tokio::spawn(serve(stream, session, counter.upgrade()));
                 }
             });
-            io::Result::Ok(())
+            io::Result::Ok(Handle::current())
         };
         // The runtime begins and ends on its thread, since the caller may be inside another.
         let thread = thread::Builder::new().name("ratetwin-redis".into()).spawn(move || {
@@ -66,8 +68,21 @@ impl Proxy {
                 Err(error) => drop(report.send(Err(error))),
             }
         })?;
-        started.recv().map_err(io::Error::other)??;
-        Ok(Self { address, open, running: Some((stop, thread)) })
+        let runtime = started.recv().map_err(io::Error::other)??;
+        Ok(Self { address, open, runtime, running: Some((stop, thread)) })
+    }
+
+    /// Returns once each connection has gone as far as it can with what its client has sent.
+    pub(super) fn catch_up(&self) {
+        let (done, is_done) = std::sync::mpsc::channel();
+        self.runtime.spawn(async move {
+            // Sockets are polled at each yield: to accept, to read, and once more for the reader to have run.
+            for _ in 0..3 {
+                tokio::task::yield_now().await;
+            }
+            done.send(())
+        });
+        let _ = is_done.recv();
     }
 
     pub(super) fn address(&self) -> SocketAddr {

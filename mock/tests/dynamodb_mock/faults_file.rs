@@ -66,7 +66,29 @@ fn a_mistake_is_reported_with_its_file_line_and_cause() {
         ),
         ("\"seed\": 7", &format!("\"tables\": [{table}, {table}]"), 3, "already exists"),
         ("stale_ms", "staleMs", 4, "unknown field `staleMs`"),
-        ("\"count\": 2", "\"count\": 0", 4, "expected a nonzero"),
+        (
+            "\"count\": 2",
+            "\"count\": 0",
+            4,
+            "`settings.partitions.count`: invalid value: integer `0`, expected a whole number from 1",
+        ),
+        (
+            "50",
+            "\"1s\"",
+            4,
+            "`settings.stale_ms`, in milliseconds: invalid type: string \"1s\", expected a whole",
+        ),
+        ("10", "-1", 4, "`settings.partitions.write_units`, in capacity units a second: "),
+        ("0.5", "\"5%\"", 8, "`rules[0].probability`: invalid type: string \"5%\", expected a number"),
+        (
+            "\"missing_table\"",
+            r#"{"timeout": {"ms": "2s"}}"#,
+            11,
+            "`rules[1].fault.timeout.ms`, in milliseconds: ",
+        ),
+        ("\"missing_table\"", "null", 11, "`rules[1].fault`: this is not a value"),
+        ("0.5", "null", 8, "`rules[0].probability`: null is not allowed"),
+        ("\"format\": 1", "\"format\": \"1\"", 2, "`format`: invalid type"),
         ("UpdateItem", "Update", 7, "unknown operation \"Update\""),
         ("\"skip\": 3", "\"skip\": \"3\"", 8, "invalid type: string \"3\""),
         ("\"skip\": 3", "\"skip\": -3", 8, "invalid value: integer `-3`"),
@@ -83,6 +105,28 @@ fn a_mistake_is_reported_with_its_file_line_and_cause() {
         let error = read(FILE.replace(from, to)).unwrap_err();
         assert!(error.starts_with(&format!("FILE:{line}:")) && error.contains(cause), "{to}: {error}");
     }
+}
+
+#[test]
+fn a_comment_is_named_with_its_line_wherever_it_stands() {
+    for comment in ["// why", "/* why */", "# why"] {
+        for at in FILE.match_indices([' ', '\n', '{']).map(|(at, _)| at).chain([FILE.len()]) {
+            let (before, after) = FILE.split_at(at);
+            let error = read(format!("{before}{comment}{after}")).unwrap_err();
+            let place = format!("FILE:{}:", before.split('\n').count());
+            assert!(error.starts_with(&place) && error.contains("this is a comment"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn any_other_null_is_an_absent_field() {
+    read(
+        r#"{"format": 1, "seed": null, "rules": [{"fault": "missing_table", "table": null, "count": null}]}"#,
+    )
+    .unwrap();
+    let table = r#"{"name": "limits", "hash_key": "pk", "range_key": null, "ttl_attribute": null}"#;
+    read(format!(r#"{{"format": 1, "settings": {{"stale_ms": null}}, "tables": [{table}]}}"#)).unwrap();
 }
 
 #[test]

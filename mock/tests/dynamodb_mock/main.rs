@@ -11,5 +11,6 @@ mod rules;
 mod second_opinion;
 mod server;
 mod settings;
+mod sizes;
 mod support;
 mod tables;

@@ -63,7 +63,7 @@ pub(crate) struct Call<T>(Pin<Box<dyn Future<Output = T>>>);
 impl<T> Call<T> {
     /// Polls it once, which must leave it waiting at the gate.
     pub(crate) fn start(call: impl Future<Output = T> + 'static) -> Self {
-        let mut call = Self(Box::pin(call));
+        let mut call = Self(Box::pin(tokio::task::unconstrained(call)));
         assert!(call.answer().is_none(), "the call did not wait at the gate");
         call
     }

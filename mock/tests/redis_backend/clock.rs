@@ -84,3 +84,15 @@ fn on_the_real_clock_it_works_and_says_so() {
     rig.control.set_time(at(END_OF_9999));
     assert_eq!(rig.changes(&words("SET a 2")), ["a value:1>2 Never"]);
 }
+
+#[test]
+fn every_server_scans_its_keys_in_the_same_order() {
+    let first_page = || {
+        let mut rig = Rig::start()?;
+        rig.run(&(0..60).fold("MSET".to_owned(), |line, key| format!("{line} k{key} 1")));
+        Some(rig.run("SCAN 0"))
+    };
+    let Some(page) = first_page() else { return };
+    assert!(page.matches('k').count() >= 10, "{page}");
+    assert_eq!(first_page(), Some(page));
+}

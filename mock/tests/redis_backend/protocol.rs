@@ -86,3 +86,17 @@ fn housekeeping_is_neither_held_nor_logged() {
     }
     assert_eq!(rig.control.take_log(), []);
 }
+
+#[test]
+fn a_command_that_nobody_waited_for_does_not_outlive_a_drain() {
+    let Some(mut rig) = Rig::start() else { return };
+    for _ in 0..100 {
+        let mut leaving = TcpStream::connect(rig.redis.url().trim_start_matches("redis://")).unwrap();
+        leaving.write_all(b"INCR a\r\nINCR a\r\n").unwrap();
+        drop(leaving);
+        rig.redis.drain();
+        assert_eq!(rig.control.applied_count(), 2);
+        rig.restart(0);
+    }
+    assert_eq!(rig.run("GET a"), "nil");
+}

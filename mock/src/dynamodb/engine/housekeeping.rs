@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::WireEngine;
 use super::shortcut::Shortcuts;
 use crate::Moment;
+use crate::dynamodb::limits;
 use crate::dynamodb::wire::{Reply, decode};
 use crate::engine::Engine;
 
@@ -24,6 +25,7 @@ impl WireEngine {
     }
 
     fn run_on_table(&mut self, operation: &str, body: &[u8], now: Moment) -> dynoxide::Result<Option<Value>> {
+        limits::check(body)?;
         if operation == "CreateTable" {
             let name = decode::<CreateTableRequest>(body)?.table_name;
             if self.catalog.get(&name).is_some_and(|table| table.left_over) {

@@ -8,6 +8,7 @@ mod reads;
 mod record;
 mod shortcut;
 mod store;
+mod tokens;
 mod writes;
 
 use std::collections::HashSet;
@@ -20,7 +21,7 @@ use self::catalog::{Catalog, Target};
 use self::record::Record;
 use self::shortcut::Shortcuts;
 use self::store::Store;
-use self::writes::Tokens;
+use self::tokens::Tokens;
 use super::ledger::Ledger;
 use super::rule::Scope;
 use super::wire::{ItemRequest, Reply, Request};

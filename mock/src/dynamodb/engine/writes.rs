@@ -1,6 +1,5 @@
 //! Writes, and the conditional failures that are forced on them.
 
-use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use dynoxide::actions::update_item::UpdateItemRequest;
@@ -20,37 +19,6 @@ use crate::{Access, Moment};
 pub(super) const CONDITION_FAILED_CODE: &str = "ConditionalCheckFailed";
 pub(super) const CONDITION_FAILED_MESSAGE: &str = "The conditional request failed";
 const TRANSACTION: &str = "TransactWriteItems";
-const TOKEN_LIFE_MS: u64 = 600_000;
-
-/// The transactions that applied in the last ten minutes, by idempotency token.
-#[derive(Default)]
-pub(super) struct Tokens {
-    actions: HashMap<String, Value>,
-    by_age: VecDeque<(u64, String)>,
-}
-
-impl Tokens {
-    pub(super) fn advance(&mut self, now: Moment) {
-        while let Some((_, token)) =
-            self.by_age.pop_front_if(|(at_ms, _)| now.elapsed_ms - *at_ms > TOKEN_LIFE_MS)
-        {
-            self.actions.remove(&token);
-        }
-    }
-
-    fn actions_of(&self, request: &ItemRequest) -> Option<&Value> {
-        self.actions.get(request.outline.token.as_ref()?)
-    }
-
-    fn remember(&mut self, token: &str, actions: Value, now: Moment) {
-        self.actions.insert(token.to_owned(), actions);
-        self.by_age.push_back((now.elapsed_ms, token.to_owned()));
-    }
-}
-
-fn actions(request: &ItemRequest) -> Result<Value> {
-    Ok(decode::<Value>(&request.body)?.get_mut("TransactItems").map(Value::take).unwrap_or_default())
-}
 
 impl WireEngine {
     pub(super) fn write(
@@ -67,11 +35,7 @@ impl WireEngine {
         if forced_to_fail {
             return Err(self.forced_failure(request, targets));
         }
-        if let Some(applied) = self.tokens.actions_of(request) {
-            if *applied != actions(request)? {
-                let message = "The token was used for a different transaction".to_owned();
-                return Err(DynoxideError::IdempotentParameterMismatchException(message));
-            }
+        if self.tokens.is_replay(request)? {
             return Ok(json!({}));
         }
         let is_update = request.operation == "UpdateItem";
@@ -87,9 +51,7 @@ impl WireEngine {
         if let Some(plain) = plain.filter(|_| !store_is_behind) {
             self.shortcuts.learn(&plain);
         }
-        if let Some(token) = &request.outline.token {
-            self.tokens.remember(token, actions(request)?, now);
-        }
+        self.tokens.remember(request, now)?;
         tally.half_units = 0;
         for target in targets {
             let item = match updated.take() {
@@ -163,7 +125,7 @@ impl WireEngine {
         request.access == Access::Write
             && parts.iter().any(|part| part.has_condition())
             && self.catalog.targets(request).filter(valid).count() == parts.len()
-            && self.tokens.actions_of(request).is_none()
+            && matches!(self.tokens.is_replay(request), Ok(false))
     }
 
     /// The first part with a condition is the one that fails.
