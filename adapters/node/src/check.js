@@ -2,9 +2,10 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { callersFolderWith } from "./callers.js";
 
 /** @import { Options, Report } from "../types/check.js" */
 
@@ -32,16 +33,27 @@ export class CheckFailed extends Error {
 /** @type {typeof import("../types/check.js").check} */
 export async function check(adapter, options = {}) {
   const script = adapter instanceof URL ? fileURLToPath(adapter) : adapter;
-  const command = typeof script === "string" ? [process.execPath, script] : script;
+  const home = typeof script === "string" ? callersFolderWith(script) : undefined;
+  /** @param {string} path */
+  const place = (path) => (home ? resolve(home, path) : path);
+  const command = typeof script === "string" ? [process.execPath, place(script)] : script;
+  const { save, waive = [] } = options;
+  const given = flags({ ...options, save: save && place(save), waive: [waive].flat().map(place) });
   const folder = await mkdtemp(join(tmpdir(), "ratetwin-"));
   try {
     const file = join(folder, "report.json");
-    const { status, output } = await run(["check", ...flags(options), "--json", file, "--", ...command]);
+    const { status, output } = await run(["check", ...given, "--json", file, "--", ...command]);
     /** @type {Report | undefined} */
     const report = await readFile(file, "utf8")
       .then(JSON.parse)
       .catch(() => undefined);
-    if (status === 0 && report) return report;
+    if (status === 0 && report) {
+      for (const warning of report.subjects.flatMap((subject) => subject.warnings ?? [])) {
+        process.emitWarning(`ratetwin: ${warning}`);
+      }
+      if (options.verbose) console.log(output.trimEnd());
+      return report;
+    }
     const verdict = status === 1 ? "fail" : "inconclusive";
     throw new CheckFailed(`ratetwin's verdict is ${verdict}\n\n${output}`, verdict, report);
   } finally {
@@ -50,16 +62,20 @@ export async function check(adapter, options = {}) {
 }
 
 /** @param {Options} options */
-function flags({ seed, cases, time, timeout, save, keepGoing, ignore = [], args = [], ...unknown }) {
+function flags(options) {
+  const { seed, cases, time, timeout, largestCase, save, ...others } = options;
+  const { keepGoing, verbose, ignore = [], waive = [], args = [], ...unknown } = others;
   const [misspelt] = Object.keys(unknown);
   if (misspelt) throw new TypeError(`check has no option "${misspelt}"`);
-  const given = Object.entries({ seed, cases, time, timeout, save }).filter(
+  const given = Object.entries({ seed, cases, time, timeout, "largest-case": largestCase, save }).filter(
     ([, value]) => value !== undefined,
   );
   return [
     ...given.map(([name, value]) => `--${name}=${value}`),
     ...ignore.map((rule) => `--ignore=${rule}`),
+    ...[waive].flat().map((path) => `--waive=${path}`),
     ...(keepGoing ? ["--keep-going"] : []),
+    ...(verbose ? ["--verbose"] : []),
     ...args,
   ];
 }

@@ -1,10 +1,7 @@
+import { follow } from "./readings.js";
 import { Schedule } from "./schedule.js";
 import { installTimers } from "./timers.js";
-
-const STUCK_AFTER_MS = 500;
-const STUCK_HINT =
-  "ratetwin-adapter: this call set a timer and has not returned. Fake timers run only between calls; " +
-  'if the store waits for one, pass `fake: "date"` to `serve`.';
+import { Waits } from "./waits.js";
 
 /** The process's clock, under the scenario's control. */
 export class Clock {
@@ -12,24 +9,32 @@ export class Clock {
   #schedule = new Schedule();
   /** The date less the monotonic time. Only a step back changes it. */
   #offset = Date.now() - this.#schedule.now;
-  /** @type {{ timersBefore: number, polls: number } | undefined} */
-  #call;
+  /** @type {Waits | undefined} */
+  #waits;
+  #restoreTimers = () => {};
 
-  /** @param {"all" | "date" | "none"} fake */
+  /** @param {"all" | "clocks" | "date" | "none"} fake */
   constructor(fake) {
-    if (!["all", "date", "none"].includes(fake)) {
-      throw new TypeError(`\`fake\` is "all", "date" or "none", not "${fake}"`);
+    if (!["all", "clocks", "date", "none"].includes(fake)) {
+      throw new TypeError(`\`fake\` is "all", "clocks", "date" or "none", not "${fake}"`);
     }
     this.#fake = fake;
   }
 
   install() {
     if (this.#fake === "none") return;
-    installDate(() => this.#offset + this.#schedule.now);
-    if (this.#fake === "date") return;
-    setInterval(() => this.#hintIfStuck(), STUCK_AFTER_MS).unref();
-    installMonotonic(() => this.#schedule.now);
-    installTimers(this.#schedule);
+    const date = () => this.#offset + this.#schedule.now;
+    follow(this.#fake === "date" ? { date } : { date, uptime: () => this.#schedule.now });
+    if (this.#fake !== "all") return;
+    this.#waits = new Waits(this.#schedule);
+    this.#restoreTimers = installTimers(this.#schedule, this.#waits);
+  }
+
+  /** Gives the process its real time back. */
+  release() {
+    follow({});
+    this.#restoreTimers();
+    this.#waits?.endCall();
   }
 
   /**
@@ -38,60 +43,32 @@ export class Clock {
    */
   restartAt(now) {
     this.#schedule.restart();
+    this.#waits?.restart();
     this.#offset = now - this.#schedule.now;
   }
 
   /**
-   * A step back moves the date alone, as a correction of the system's clock does.
-   * @param {number} now
-   */
-  async moveTo(now) {
-    const ms = now - this.#offset - this.#schedule.now;
-    if (ms > 0) await this.#schedule.advance(ms);
-    else this.#offset += ms;
-  }
-
-  /**
-   * Makes a call, and explains on standard error if it seems to wait for a fake timer.
+   * Moves to `now` and makes a call. A step back moves the date alone, as a correction of the system's
+   * clock does.
    * @template T
    * @param {() => Promise<T>} call
+   * @param {number} [now]
+   * @param {boolean} [late] whether the timers that fall due on the way run only after the call
    */
-  async watch(call) {
-    this.#call = { timersBefore: this.#schedule.added, polls: 0 };
+  async during(call, now, late) {
+    const schedule = this.#schedule;
+    const ms = now === undefined ? 0 : now - this.#offset - schedule.now;
+    if (ms <= 0) this.#offset += ms;
+    else if (late) schedule.now += ms;
+    else await schedule.advance(ms);
+    schedule.beginCall();
+    this.#waits?.beginCall();
     try {
       return await call();
     } finally {
-      this.#call = undefined;
+      this.#waits?.endCall();
+      schedule.endCall();
+      if (late) await schedule.advance(0);
     }
   }
-
-  #hintIfStuck() {
-    const call = this.#call;
-    if (call && ++call.polls === 2 && this.#schedule.added > call.timersBefore) console.error(STUCK_HINT);
-  }
-}
-
-/** @param {() => number} now */
-function installDate(now) {
-  // Patched in place, so that a module that holds the real `Date` reads the fake time too.
-  Date.now = now;
-  globalThis.Date = new Proxy(Date, {
-    apply: (RealDate) => new RealDate(now()).toString(),
-    construct: (RealDate, args, subclass) =>
-      Reflect.construct(RealDate, args.length > 0 ? args : [now()], subclass),
-  });
-  Date.prototype.constructor = Date;
-}
-
-/** @param {() => number} now */
-function installMonotonic(now) {
-  /** @type {(since?: [number, number]) => [number, number]} */
-  const hrtime = ([seconds, nanoseconds] = [0, 0]) => {
-    const elapsed = bigint() - BigInt(seconds) * 1_000_000_000n - BigInt(nanoseconds);
-    return [Number(elapsed / 1_000_000_000n), Number(elapsed % 1_000_000_000n)];
-  };
-  const bigint = () => BigInt(now()) * 1_000_000n;
-  performance.now = now;
-  process.uptime = () => now() / 1000;
-  process.hrtime = Object.assign(hrtime, { bigint });
 }

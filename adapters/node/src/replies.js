@@ -1,6 +1,7 @@
 // Turns what an adapter's functions return and throw into replies.
 
 import { inspect } from "node:util";
+import { describe } from "./causes.js";
 
 export class NotApplied extends Error {
   name = "NotApplied";
@@ -36,7 +37,7 @@ export function attemptReply(op, result) {
   /** @type {Record<string, unknown>} */
   const reply = {};
   for (const [field, value] of Object.entries(result)) {
-    // The harness ignores unknown fields, so a misspelt one would go unchecked.
+    // A misspelt field would go unchecked.
     if (!FIELDS[op].includes(field)) throw new Misuse(`${op} returned ${inspect(field)}; ${expected()}`);
     if (value !== undefined) reply[field] = numeric(value);
   }
@@ -46,8 +47,6 @@ export function attemptReply(op, result) {
 /** @param {unknown} thrown */
 export function errorReply(thrown) {
   if (thrown instanceof Misuse) throw thrown;
-  const text = thrown instanceof Error ? `${thrown.name}: ${thrown.message}` : inspect(thrown);
-  // Half a surrogate pair, as in a message that cuts a key short, is not valid in UTF-8.
-  const error = text.replace(/\p{Surrogate}/gu, "\uFFFD");
+  const error = describe(thrown);
   return thrown instanceof NotApplied ? { error, applied: false } : { error };
 }

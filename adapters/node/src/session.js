@@ -2,7 +2,7 @@ import { attemptReply, errorReply, Misuse, numeric } from "./replies.js";
 
 /** @import { Adapter, Opening, PolicyCall } from "../types/index.js" */
 /** @import { Clock } from "./clock.js" */
-/** @typedef {Opening & PolicyCall & { op: string, hits: Request[] }} Request */
+/** @typedef {Opening & PolicyCall & { op: string, hits: Request[], late_timers?: boolean }} Request */
 
 const OPERATIONS = /** @type {const} */ (["size", "peek", "refund", "forget", "reset"]);
 const DECLARED = ["burst", "clients", "cost"];
@@ -32,6 +32,9 @@ export class Session {
         );
       }
     }
+    if (adapter.cleanup !== undefined && typeof adapter.cleanup !== "function") {
+      throw new TypeError("`cleanup` must be a function");
+    }
     this.#adapter = adapter;
     this.#clock = clock;
   }
@@ -43,11 +46,12 @@ export class Session {
   async answer(line) {
     /** @type {Request} */
     const request = JSON.parse(line);
-    const now = request.op === "burst" ? request.hits[0]?.now : request.now;
-    // An exception in a timer ends the process, as it would on the real clock.
-    if (now !== undefined && request.op !== "open") await this.#clock.moveTo(now);
+    const calls = request.op === "burst" ? request.hits : [request];
+    const now = request.op === "open" ? undefined : calls[0]?.now;
+    const late = calls.some((call) => call.late_timers);
     try {
-      return JSON.stringify(await this.#clock.watch(() => this.#reply(request)));
+      // An exception in a timer ends the process, as it would on the real clock.
+      return JSON.stringify(await this.#clock.during(() => this.#reply(request), now, late));
     } catch (error) {
       if (!(error instanceof Misuse)) throw error;
       // A line that is not JSON makes the run inconclusive, and the harness shows it.
@@ -70,10 +74,8 @@ export class Session {
           return this.#hello();
         case "open":
           return await this.#open(request);
-        case "burst": {
-          const op = this.#adapter.check ? "check" : "hit";
-          return { replies: await Promise.all(request.hits.map((hit) => this.#reply({ ...hit, op }))) };
-        }
+        case "burst":
+          return { replies: await Promise.all(request.hits.map((entry) => this.#replyInBurst(entry))) };
         default:
           return await this.#call(request);
       }
@@ -82,10 +84,17 @@ export class Session {
     }
   }
 
+  /** @param {Request} entry */
+  #replyInBurst({ op = "hit", ...call }) {
+    // To a limiter of several windows, a hit is a check.
+    return this.#reply({ ...call, op: op === "hit" && this.#adapter.check ? "check" : op });
+  }
+
   #hello() {
-    const { name, profile, can = [], check } = this.#adapter;
-    const implied = OPERATIONS.filter((op) => this.#adapter[op]);
-    return { protocol: 1, name, can: [...implied, ...(check ? ["policy"] : []), ...can], profile };
+    const { name, profile, can = [], check, cleanup } = this.#adapter;
+    const implied = [...OPERATIONS.filter((op) => this.#adapter[op]), ...(check ? ["policy"] : [])];
+    const abilities = [...implied, ...can, ...(can.includes("burst") ? ["overlap"] : [])];
+    return { protocol: 1, name, can: abilities, profile, ...(cleanup && { cleans_up: true }) };
   }
 
   /** @param {Request} request */

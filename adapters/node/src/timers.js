@@ -6,6 +6,8 @@ import timerPromises from "node:timers/promises";
 import { promisify } from "node:util";
 
 /** @import { Entry, Schedule } from "./schedule.js" */
+/** @import { Waits } from "./waits.js" */
+/** @typedef {{ signal?: AbortSignal }} Options */
 /** @typedef {(...args: unknown[]) => void} Callback */
 
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
@@ -19,6 +21,38 @@ const FIRST_ID = 1e12;
  */
 const numbered = new Map();
 let nextId = FIRST_ID;
+
+/**
+ * Node runs a timer whose delay does not fit 32 bits after 1 ms, and stores have been caught by it.
+ * @param {unknown} delay
+ */
+function milliseconds(delay) {
+  const wanted = Number(delay);
+  return wanted >= 1 && wanted <= LONGEST_DELAY_MS ? Math.trunc(wanted) : 1;
+}
+
+/** @param {AbortSignal | undefined} signal */
+function abortError(signal) {
+  const error = new Error("The operation was aborted", { cause: signal?.reason });
+  return Object.assign(error, { name: "AbortError", code: "ABORT_ERR" });
+}
+
+/**
+ * Returns a function that puts the old properties back.
+ * @param {[object, Record<string, unknown>][]} changes
+ */
+function replace(changes) {
+  const undo = changes.map(([owner, fakes]) => {
+    const reals = Object.fromEntries(Object.keys(fakes).map((name) => [name, Reflect.get(owner, name)]));
+    Object.assign(owner, fakes);
+    return () => Object.assign(owner, reals);
+  });
+  syncBuiltinESMExports();
+  return () => {
+    for (const restore of undo) restore();
+    syncBuiltinESMExports();
+  };
+}
 
 class Timeout {
   #start;
@@ -37,9 +71,7 @@ class Timeout {
    */
   constructor(schedule, repeats, callback, delay, args) {
     if (typeof callback !== "function") throw new TypeError("a timer's callback must be a function");
-    const wanted = Number(delay);
-    // Node runs a timer whose delay does not fit 32 bits after 1 ms, and stores have been caught by it.
-    const ms = wanted >= 1 && wanted <= LONGEST_DELAY_MS ? Math.trunc(wanted) : 1;
+    const ms = milliseconds(delay);
     const fire = () => {
       if (repeats) this.refresh();
       else numbered.delete(String(this.#id));
@@ -85,9 +117,15 @@ class Timeout {
   }
 }
 
-/** @param {Schedule} schedule */
-export function installTimers(schedule) {
-  const clearReal = clearTimeout;
+/**
+ * Returns a function that makes timers real again.
+ * @param {Schedule} schedule
+ * @param {Waits} waits
+ */
+export function installTimers(schedule, waits) {
+  const { setTimeout: setRealTimeout, setInterval: setRealInterval, clearTimeout: clearReal } = globalThis;
+  const realTimeoutSignal = AbortSignal.timeout;
+  let isReleased = false;
 
   /** @param {Timeout | Parameters<typeof clearTimeout>[0]} timer */
   function clear(timer) {
@@ -96,41 +134,102 @@ export function installTimers(schedule) {
     else clearReal(timer);
   }
 
-  /** @type {(repeats: boolean) => (callback: Callback, delay?: number, ...args: unknown[]) => Timeout} */
+  /** @typedef {(callback: Callback, delay?: number, ...args: unknown[]) => Timeout | NodeJS.Timeout} Start */
+
+  /** @type {(repeats: boolean) => Start} */
   const starter =
     (repeats) =>
     (callback, delay, ...args) =>
-      new Timeout(schedule, repeats, callback, delay, args);
+      // A module that was imported in the meantime may have kept this function.
+      isReleased
+        ? (repeats ? setRealInterval : setRealTimeout)(callback, delay, ...args)
+        : new Timeout(schedule, repeats, callback, delay, args);
 
-  /** @type {(delay?: number, value?: unknown, options?: { signal?: AbortSignal }) => Promise<unknown>} */
-  const sleep = (delay, value, { signal } = {}) =>
-    new Promise((resolve, reject) => {
-      const timer = starter(false)(() => {
-        signal?.removeEventListener("abort", abort);
-        resolve(value);
-      }, delay);
-      function abort() {
-        timer.close();
-        const error = new Error("The operation was aborted", { cause: signal?.reason });
-        reject(Object.assign(error, { name: "AbortError", code: "ABORT_ERR" }));
+  /**
+   * A timer that also keeps real time while the call that set it lasts, as one that guards a socket must.
+   * @type {Start}
+   */
+  const startOnBothClocks = (callback, delay) => {
+    const fire = () => {
+      timer.close();
+      clearReal(real);
+      callback();
+    };
+    const timer = starter(false)(fire, delay);
+    const real = waits.inRealTime(milliseconds(delay), fire);
+    return timer;
+  };
+
+  /** @type {(start: Start) => (delay?: number, value?: unknown, options?: Options) => Promise<unknown>} */
+  const sleeper =
+    (start) =>
+    (delay, value, { signal } = {}) =>
+      new Promise((resolve, reject) => {
+        const timer = start(() => {
+          signal?.removeEventListener("abort", abort);
+          resolve(value);
+        }, delay);
+        function abort() {
+          timer.close();
+          reject(abortError(signal));
+        }
+        if (signal?.aborted) abort();
+        else signal?.addEventListener("abort", abort, { once: true });
+      });
+  const sleep = sleeper(starter(false));
+
+  /** @type {(delay?: number, value?: unknown, options?: Options) => AsyncGenerator<unknown>} */
+  async function* ticks(delay, value, { signal } = {}) {
+    let unread = 0;
+    let wake = () => {};
+    const abort = () => wake();
+    const timer = starter(true)(() => {
+      unread++;
+      wake();
+    }, delay);
+    signal?.addEventListener("abort", abort);
+    try {
+      while (!signal?.aborted) {
+        if (unread === 0) await new Promise((resolve) => (wake = () => resolve(undefined)));
+        for (; unread > 0; unread--) yield value;
       }
-      if (signal?.aborted) abort();
-      else signal?.addEventListener("abort", abort, { once: true });
-    });
-
-  /** @param {Parameters<typeof sleep>} args */
-  async function* ticks(...args) {
-    for (;;) yield await sleep(...args);
+      throw abortError(signal);
+    } finally {
+      timer.close();
+      signal?.removeEventListener("abort", abort);
+    }
   }
 
-  const fakes = {
+  /** @param {number} delay */
+  function timeoutSignal(delay) {
+    // Node refuses this delay, in its own words.
+    if (delay !== delay >>> 0) return realTimeoutSignal(delay);
+    const controller = new AbortController();
+    const abort = () =>
+      controller.abort(new DOMException("The operation was aborted due to timeout", "TimeoutError"));
+    startOnBothClocks(abort, delay);
+    return controller.signal;
+  }
+
+  /** @type {(delay?: number, options?: Options) => Promise<unknown>} */
+  const wait = (delay, options) => sleeper(startOnBothClocks)(delay, undefined, options);
+
+  const starters = {
     setTimeout: Object.assign(starter(false), { [promisify.custom]: sleep }),
     setInterval: starter(true),
-    clearTimeout: clear,
-    clearInterval: clear,
   };
-  Object.assign(globalThis, fakes);
-  Object.assign(timers, fakes);
-  Object.assign(timerPromises, { setTimeout: sleep, setInterval: ticks });
-  syncBuiltinESMExports();
+  // These stay for good, since they clear both kinds of timer.
+  for (const owner of [globalThis, timers])
+    Object.assign(owner, { clearTimeout: clear, clearInterval: clear });
+  const restore = replace([
+    [globalThis, starters],
+    [timers, starters],
+    [timerPromises, { setTimeout: sleep, setInterval: ticks }],
+    [timerPromises.scheduler, { wait }],
+    [AbortSignal, { timeout: timeoutSignal }],
+  ]);
+  return () => {
+    isReleased = true;
+    restore();
+  };
 }

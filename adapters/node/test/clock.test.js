@@ -1,23 +1,8 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { test } from "node:test";
-import { command, hit, open, talk } from "./support.js";
+import { hit, LISTEN, observe, open, talk } from "./support.js";
 
 const YEAR_9000 = Date.UTC(9000, 0);
-
-/** Runs `setup` at each open, and returns what it had put in `seen` by the last request. */
-function observe(setup, requests, { each = "", options = "" } = {}) {
-  const source = `
-    import * as timers from "node:timers";
-    import * as promised from "node:timers/promises";
-    const EarlyDate = Date;
-    const seen = [];
-    const note = (label) => () => seen.push(label ? label + Date.now() : Date.now());
-    serve({ name: "t", ${options} open() { ${setup} },
-      async hit() { ${each}; throw new Error(JSON.stringify(seen)) } });`;
-  return JSON.parse(talk(source, requests).replies.at(-1).error.replace("Error: ", ""));
-}
 
 test("every way to read the date gives the request's time", () => {
   const each = `seen.push(Date.now(), EarlyDate.now(), +new Date(), +new (class extends Date {})(),
@@ -86,9 +71,9 @@ test("an open may start lower, and drops the last store's timers", () => {
   assert.deepEqual(observe("setTimeout(note(), 10)", [open(YEAR_9000), open(3), hit(YEAR_9000 + 99)]), [13]);
 });
 
-for (const options of ['fake: "date",', 'profile: { backend: "redis" },']) {
+for (const options of ['fake: "date",', 'fake: "clocks",', 'profile: { backend: "redis" },']) {
   test(`timers are real with ${options}`, () => {
-    const each = "await promised.setTimeout(2); note()()";
+    const each = `${LISTEN}; await promised.setTimeout(2); note()()`;
     assert.deepEqual(observe("", [open(), hit(7)], { each, options }), [7]);
   });
 }
@@ -99,12 +84,44 @@ test("under real_clock nothing is faked", () => {
   assert.ok(seen >= before);
 });
 
-test("a call that waits for a fake timer is explained", { timeout: 60_000 }, async (t) => {
-  const [program, ...args] = command(
-    `serve({ name: "t", open() {}, hit: () => new Promise((done) => setTimeout(done, 1)) })`,
-  );
-  const child = spawn(program, args);
-  t.after(() => child.kill());
-  child.stdin.write(`${JSON.stringify(open())}\n${JSON.stringify(hit())}\n`);
-  assert.match(String(await once(child.stderr, "data")), /fake: "date"/);
+test("Intl formats the request's time when it is given none", () => {
+  const early = `const intl = new Intl.DateTimeFormat("en", { year: "numeric", timeZone: "UTC" }), { format } = intl`;
+  const each =
+    "seen.push(format(), intl.formatToParts()[0].value, intl.format(0), intl.formatToParts(0)[0].value)";
+  assert.deepEqual(observe("", [open(), hit(YEAR_9000)], { early, each }), ["9000", "9000", "1970", "1970"]);
+});
+
+test("Temporal tells the request's time", () => {
+  const source = `serve({ name: "t", open() {}, hit: () => ({
+    count: Temporal.Now.instant().epochMilliseconds, remaining: Temporal.Now.plainDateISO("UTC").year }) })`;
+  const flags = "Temporal" in globalThis ? [] : ["--harmony-temporal"];
+  const { replies } = talk(source, [open(), hit(YEAR_9000)], flags);
+  assert.deepEqual(replies[1], { count: YEAR_9000, remaining: 9000 });
+});
+
+for (const options of ['fake: "all",', 'fake: "clocks",', 'profile: { backend: "redis", cooldown_ms: 9 },']) {
+  test(`with ${options} every clock follows, though it was taken before serve`, () => {
+    const early = `import { performance as hooked } from "node:perf_hooks"; import { uptime } from "node:os";
+      const { now } = Date, Kept = Date, bound = performance.now.bind(performance), { hrtime } = process,
+        { bigint } = hrtime, ran = process.uptime`;
+    const each = `seen.push(now(), +new Kept(), hooked.timeOrigin + hooked.now(),
+      bound(), hrtime(), Number(bigint()), ran(), uptime())`;
+    assert.deepEqual(observe("", [open(5000), hit(5500)], { early, each, options }), [
+      ...[5500, 5500, 5500],
+      ...[1500, [1, 5e8], 1.5e9, 1.5, 1.5],
+    ]);
+  });
+}
+
+test("scheduler.wait and AbortSignal.timeout follow the clock", () => {
+  const setup = `promised.scheduler.wait(70_000).then(note("waited"));
+    AbortSignal.timeout(80_000).onabort = ({ target }) => note(target.reason.name)()`;
+  assert.deepEqual(observe(setup, [open(), hit(99_000)]), ["waited70000", "TimeoutError80000"]);
+});
+
+test("a promised interval keeps its beat while its reader is busy, and can be aborted", () => {
+  const setup = `(async () => {
+    for await (const _ of promised.setInterval(40, 0, { signal: AbortSignal.timeout(100) })) {
+      note("tick")(); await promised.setTimeout(7) } })().catch((error) => note(error.name)())`;
+  assert.deepEqual(observe(setup, [open(), hit(999)]), ["tick40", "tick80", "AbortError100"]);
 });

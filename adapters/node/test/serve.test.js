@@ -20,7 +20,7 @@ test("functions declare abilities", () => {
     {
       protocol: 1,
       name: "all",
-      can: ["size", "peek", "refund", "forget", "reset", "cost", "burst"],
+      can: ["size", "peek", "refund", "forget", "reset", "cost", "burst", "overlap"],
       profile: { anchor: "first-hit", cost_max: 9 },
     },
   ]);
@@ -72,6 +72,26 @@ test("a burst's hits overlap, and fail one by one", () => {
   assert.deepEqual(replies[1].replies, [{ count: 1 }, { error: "Error: no" }, { count: 1 }]);
 });
 
+test("a burst's entries overlap whatever their op, and each has that op's reply", () => {
+  const source = `let begun = 0; const meet = async () => { begun++; await null; return begun };
+    serve({ name: "t", open() {}, hit: async () => ({ remaining: await meet() }), peek: meet, refund: meet,
+      async forget(_, { key }) { await meet(); throw new NotApplied(key) } });`;
+  const hits = [undefined, "hit", "peek", "refund", "forget"].map((op) => hit(0, { op }));
+  assert.deepEqual(talk(source, [open(), { op: "burst", hits }]).replies[1].replies, [
+    { remaining: 5 },
+    { remaining: 5 },
+    { count: 5 },
+    {},
+    { error: "NotApplied: a", applied: false },
+  ]);
+});
+
+test("a profile reaches the harness as it was written", () => {
+  const profile = { boundry: "old", other_prefixes: ["stats"], cluster: false };
+  const source = `serve({ name: "t", profile: ${JSON.stringify(profile)}, open() {}, hit() {} })`;
+  assert.deepEqual(talk(source, [hello]).replies[0].profile, profile);
+});
+
 for (const [body, reply] of [
   ["return true", { allowed: true }],
   ["return NaN", { count: null }],
@@ -104,6 +124,7 @@ for (const [fields, message] of [
   ["open() {}", /either `hit` or `check`/],
   ["open() {}, hit() {}, can: ['peek']", /not "peek"/],
   ["open() {}, hit() {}, fake: 'time'", /not "time"/],
+  ["open() {}, hit() {}, cleanup: 3", /`cleanup` must be a function/],
 ]) {
   test(`refuses to start with: ${fields}`, () => {
     const { status, lines, log } = talk(`serve({ name: "t", ${fields} })`, [hello]);
@@ -120,11 +141,11 @@ test("stray output goes to the log", () => {
 
 test("any key arrives whole", () => {
   const keys = ["", "\0", "a\rb", "\n", "\u2028\u2029\u0085", "__proto__", "é😀".repeat(100_000)];
-  const source = answering("(_, { key }) => { throw new Error(key) }");
+  const source = answering("(_, { key }) => ({ count: key })");
   const { replies } = talk(source, [open(), ...keys.map((key) => hit(0, { key }))]);
   assert.deepEqual(
     replies.slice(1),
-    keys.map((key) => ({ error: `Error: ${key}` })),
+    keys.map((key) => ({ count: key })),
   );
 });
 

@@ -6,12 +6,18 @@ export interface Options {
   time?: string;
   /** How long one call may take, such as `"5s"`. */
   timeout?: string;
+  /** Caps floods and runs at this many calls, for a slow store. */
+  largestCase?: number;
   keepGoing?: boolean;
+  /** Adds the counts to the harness's report, and prints it after a pass too. */
+  verbose?: boolean;
   /** Rules whose failure is known. */
   ignore?: readonly string[];
+  /** Saved scenarios, or folders of them, whose faults are known. */
+  waive?: string | readonly string[];
   /** Where shrunk scenarios go. Those already there are replayed first. */
   save?: string;
-  /** Any further arguments. */
+  /** Any further arguments, such as `["--jobs", "2"]`. */
   args?: readonly string[];
 }
 
@@ -25,7 +31,7 @@ export interface Failure {
 export interface Report {
   verdict: "pass" | "fail" | "inconclusive";
   seed: number;
-  subjects: { name: string; cases: number; calls: number; failures: Failure[] }[];
+  subjects: { name: string; cases: number; calls: number; failures: Failure[]; warnings?: string[] }[];
 }
 
 /** The run did not pass. The message is the harness's own report. */
@@ -38,6 +44,8 @@ export class CheckFailed extends Error {
 
 /**
  * Checks an adapter with the binary that `RATETWIN_BIN` names, or else `ratetwin` on `PATH`.
- * `adapter` is a script for this Node to run, or a whole command as an array.
+ * `adapter` is a script for this Node to run, or a whole command as an array. A script that is not in the
+ * working directory is looked for beside the calling file, and `save` and `waive` are then relative to that
+ * too. A pass repeats the harness's warnings.
  */
 export function check(adapter: string | URL | readonly string[], options?: Options): Promise<Report>;

@@ -39,6 +39,14 @@ export interface Profile {
   cost_max?: number;
   /** Its clock cannot be controlled. */
   real_clock?: boolean;
+  /** For this long after a fault, a call may fail having counted nothing. */
+  cooldown_ms?: number;
+  /** Backend entries whose names start with one of these are no counters. */
+  other_prefixes?: readonly string[];
+  /** How long it really waits for the backend's reply. */
+  reply_timeout_ms?: number;
+  /** It is meant to run on Redis Cluster. */
+  cluster?: boolean;
 }
 
 /** What an empty store is made from. */
@@ -90,13 +98,16 @@ type Awaitable<T> = T | PromiseLike<T>;
 export interface Adapter<Store> {
   name: string;
   profile?: Profile;
-  /** The abilities that have no function of their own. */
+  /** The abilities that have no function of their own. `burst` brings `overlap` with it. */
   can?: readonly ("burst" | "clients" | "cost")[];
   /**
-   * What follows the scenario's clock: `"all"` is the date, the monotonic clocks and the timers.
-   * The default is `"none"` under `real_clock`, `"date"` with a `backend`, and otherwise `"all"`.
+   * What follows the scenario's clock: `"date"`, `"clocks"` for the monotonic ones too, or `"all"` for
+   * timers as well. The default is `"none"` under `real_clock`, `"date"` with a `backend` (`"clocks"` if it
+   * has a `cooldown_ms`), and otherwise `"all"`.
    */
-  fake?: "all" | "date" | "none";
+  fake?: "all" | "clocks" | "date" | "none";
+  /** Runs once, on the real clock, when the input ends or on SIGTERM. */
+  cleanup?(): unknown;
   /** Makes an empty store. It is called once for each client. */
   open(opening: Opening): Awaitable<Store>;
   close?(store: NoInfer<Store>): unknown;

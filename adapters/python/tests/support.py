@@ -1,8 +1,12 @@
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
 from textwrap import dedent
+from typing import Any
+
+YEAR_9000 = 221_845_392_000_000
 
 PRELUDE = """
 import asyncio, datetime, os, threading, time
@@ -50,3 +54,46 @@ def talk(source, *requests):
     text = "".join(json.dumps(request, ensure_ascii=False) + "\n" for request in requests)
     run = subprocess.run(command(source), input=text.encode(), capture_output=True, timeout=60, check=False)
     return Talk(run.stdout.splitlines(), run.stderr.decode(), run.returncode)
+
+
+def observe(
+    *requests: object,
+    early: str = "",
+    setup: str = "pass",
+    each: str = "pass",
+    options: str = "",
+    kind: str = "def",
+) -> Any:
+    """Runs `setup` at each open and `each` at each hit, and returns what they put in `seen`."""
+    source = f"""
+{early}
+seen = []
+def note(): seen.append(time.time_ns() // 10**6)
+class T:
+    def __init__(self, opening): {setup}
+    {kind} hit(self, call): {each}; return 1
+serve(T, {options})
+import json
+print(json.dumps(seen))
+"""
+    run = talk(source, *requests)
+    assert run.status == 0, run.log
+    assert not any(b"error" in line for line in run.lines), run.lines
+    return json.loads(run.log.splitlines()[-1])
+
+
+def terminate(source: str, *requests: object) -> Talk:
+    """Sends SIGTERM once the adapter has logged a line, and returns the rest of its log."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command(source), stdin=pipe, stdout=pipe, stderr=pipe, text=True) as child:
+        assert child.stdin
+        assert child.stderr
+        try:
+            child.stdin.write("".join(json.dumps(request) + "\n" for request in requests))
+            child.stdin.flush()
+            child.stderr.readline()
+            child.send_signal(signal.SIGTERM)
+            status = child.wait(60)
+            return Talk([], child.stderr.read(), status)
+        finally:
+            child.kill()

@@ -1,28 +1,10 @@
-import json
 import random
 import time
 
 import pytest
 
 from ratetwin_adapter._clock import seconds
-from support import hit, opening, talk
-
-YEAR_9000 = 221_845_392_000_000
-
-
-def observe(*requests, early="", setup="pass", each="pass", options="", kind="def"):
-    """Runs `setup` at each open and `each` at each hit, and returns what they put in `seen`."""
-    source = f"""
-{early}
-seen = []
-def note(): seen.append(time.time_ns() // 10**6)
-class T:
-    def __init__(self, opening): {setup}
-    {kind} hit(self, call): {each}; raise OSError(json.dumps(seen))
-import json
-serve(T, {options})
-"""
-    return json.loads(talk(source, *requests).replies[-1]["error"].removeprefix("OSError: "))
+from support import YEAR_9000, hit, observe, opening
 
 
 def test_seconds_keep_milliseconds_and_whole_second_windows_exact():
@@ -45,6 +27,80 @@ made = Imported(2020, 1, 1)
     each = """seen.extend([time.time(), imported(), default(), keyword(), Holder().timer(),
         Imported.now().timestamp(), isinstance(made, Imported), isinstance(1, Imported)])"""
     assert observe(opening(), hit(5500), early=early, each=each) == [5.5] * 6 + [True, False]
+
+
+HOLDERS = {
+    "default_factory": ("@dataclass\nclass D: at: float = field(default_factory=NOW)", "D().at"),
+    "field": (
+        "@dataclass\nclass D: at: float = field(default_factory=NOW)",
+        "fields(D)[0].default_factory()",
+    ),
+    "frozen slot": ("@dataclass(frozen=True, slots=True)\nclass D: now: object\nd = D(NOW)", "d.now()"),
+    "closure": ("f = (lambda now: lambda: now())(NOW)", "f()"),
+    "default": ("def f(now=NOW): return now()", "f()"),
+    "attribute": ("class C:\n  def __init__(self): self.now = NOW\nc = C()", "c.now()"),
+    "warm class": ("class C: now = NOW\ndef f(): return C.now()\nfor _ in range(99): f()", "f()"),
+    "static method": ("class C: now = staticmethod(NOW)", "C().now()"),
+    "partial": ("f = functools.partial(NOW)", "f()"),
+    "partial's argument": ("f = functools.partial(lambda now: now(), NOW)", "f()"),
+    "partial's keyword": ("f = functools.partial(lambda now: now(), now=NOW)", "f()"),
+    "containers": ("held = {'a': [((NOW,),)]}", "held['a'][0][0][0]()"),
+    "named tuple": ("held = collections.namedtuple('N', 'now')(NOW)", "held.now()"),
+    "defaultdict": ("held = collections.defaultdict(NOW)", "held[0]"),
+}
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [("time.monotonic", "1.5"), ("datetime.datetime.utcnow", "1970-01-01 00:00:05.500000")],
+)
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_function_follows_the_clock_wherever_it_was_kept(holder: str, function: str, expected: str) -> None:
+    keep, read = HOLDERS[holder]
+    early = "import collections, functools\nfrom dataclasses import *\n" + keep.replace("NOW", function)
+    assert observe(opening(5000), hit(5500), early=early, each=f"seen.append(str({read}))") == [expected]
+
+
+def test_every_way_to_read_the_date_gives_the_requests_time(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("TZ", "EAST-2")
+    readings = {
+        "time.gmtime()[:6]": [1970, 1, 2, 23, 0, 1],
+        "time.localtime(None)[:6]": [1970, 1, 3, 1, 0, 1],
+        "time.gmtime(0)[:6]": [1970, 1, 1, 0, 0, 0],
+        "time.ctime()": "Sat Jan  3 01:00:01 1970",
+        "time.asctime()": "Sat Jan  3 01:00:01 1970",
+        "time.strftime('%d %H')": "03 01",
+        "time.strftime('%d %H', time.gmtime(0))": "01 00",
+        "time.clock_gettime(time.CLOCK_REALTIME)": 169_201.5,
+        "time.clock_gettime_ns(time.CLOCK_REALTIME)": 169_201_500_000_000,
+        "str(datetime.date.today())": "1970-01-03",
+        "str(datetime.datetime.today())": "1970-01-03 01:00:01.500000",
+        "str(datetime.datetime.now(tz=datetime.UTC))": "1970-01-02 23:00:01.500000+00:00",
+        "str(Early.now())": "1970-01-03 01:00:01.500000",
+        "type(datetime.datetime.now()) is type(datetime.datetime.min)": True,
+    }
+    each = f"seen.extend([{', '.join(readings)}])"
+    seen = observe(
+        opening(),
+        hit(169_201_500),
+        early="class Early(datetime.datetime): ...",
+        each=each,
+        options="fake='date'",
+    )
+    assert dict(zip(readings, seen, strict=True)) == readings
+
+
+@pytest.mark.parametrize("options", ["", "fake='clocks'", "profile={'backend': 'redis', 'cooldown_ms': 9}"])
+def test_every_monotonic_clock_follows(options: str) -> None:
+    each = """seen.extend([time.monotonic(), time.perf_counter(), time.monotonic_ns() / 1e9,
+        time.clock_gettime(time.CLOCK_MONOTONIC), time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW) / 1e9,
+        asyncio.get_running_loop().time(), asyncio.new_event_loop().time()])"""
+    assert observe(opening(), hit(500), each=each, kind="async def", options=options) == [1.5] * 7
+
+
+def test_processor_time_stays_real() -> None:
+    each = "seen.append(time.clock_gettime(time.CLOCK_PROCESS_CPUTIME_ID))"
+    assert observe(opening(), hit(YEAR_9000), each=each)[0] < 1e6
 
 
 def test_datetime_is_exact_in_any_century_and_can_be_pickled():
@@ -89,6 +145,9 @@ def test_an_open_may_start_lower_and_drops_the_last_stores_timers():
     "wait",
     [
         "await asyncio.sleep(0.002)",
+        "await asyncio.wait([asyncio.Future()], timeout=0.002)",
+        "await asyncio.to_thread(asyncio.run, asyncio.sleep(0.002))",
+        "import multiprocessing as m; ends = m.Pipe(); ends[0].poll(0.002)",
         "import concurrent.futures as f; f.wait([f.Future()], 0.002)",
         "threading.Condition.wait_for(held := threading.Condition(), lambda: not held.acquire(), 0.002)",
     ],
@@ -97,8 +156,8 @@ def test_the_standard_librarys_time_outs_still_end(wait):
     assert observe(opening(), hit(7), each=f"{wait}; note()", kind="async def") == [7]
 
 
-@pytest.mark.parametrize("options", ["fake='date'", "profile={'backend': 'redis'}"])
-def test_the_date_alone_can_be_faked(options):
+@pytest.mark.parametrize("options", ["fake='date'", "fake='clocks'", "profile={'backend': 'redis'}"])
+def test_timers_can_stay_real(options):
     each = "timer = threading.Timer(0.002, note); timer.start(); timer.join()"
     assert observe(opening(), hit(7), each=each, options=options) == [7]
 

@@ -97,6 +97,54 @@ def test_neighbours_in_a_burst_overlap_and_keep_their_order(kind, barrier, wait)
     assert replies[1:] == [{"replies": expected}, {"replies": []}]
 
 
+def test_burst_brings_overlap() -> None:
+    source = answering("return 1").replace("serve(T)", "serve(T, can=['burst'])")
+    assert talk(source, HELLO).replies[0]["can"] == ["burst", "overlap"]
+
+
+@pytest.mark.parametrize("hit_kind", ["def", "async def"])
+@either_kind
+def test_each_entry_of_a_burst_has_its_own_op_and_its_reply(hit_kind: str, kind: str) -> None:
+    source = f"""
+    class T(Base):
+        {hit_kind} hit(self, call): return True
+        {kind} peek(self, call): return 7
+        {kind} refund(self, call): return 8
+        {kind} forget(self, call): raise NotApplied(call.key)
+    serve(T)
+    """
+    entries = [{"key": "a", "now": 0}, *(hit(op=op) for op in ("hit", "peek", "refund", "forget"))]
+    refused = {"error": "NotApplied: a", "applied": False}
+    expected = [{"allowed": True}, {"allowed": True}, {"count": 7}, {}, refused]
+    assert talk(source, opening(), burst(*entries)).replies[1] == {"replies": expected}
+
+
+@pytest.mark.parametrize(("hit_kind", "kind"), [("def", "def"), ("def", "async def"), ("async def",) * 2])
+def test_entries_of_every_op_overlap(hit_kind: str, kind: str) -> None:
+    meet = {"def": "meeting.wait()", "async def": "await asyncio.to_thread(meeting.wait)"}
+    source = f"""
+    meeting = threading.Barrier(4, timeout=30)
+    class T(Base):
+        {hit_kind} hit(self, call): {meet[hit_kind]}; return 1
+        {kind} peek(self, call): {meet[kind]}; return 2
+        refund = forget = peek
+    serve(T)
+    """
+    entries = [hit(op=op) for op in ("hit", "peek", "refund", "forget")]
+    assert talk(source, opening(), burst(*entries)).replies[1]["replies"] == [
+        {"count": 1},
+        {"count": 2},
+        {},
+        {},
+    ]
+
+
+def test_a_profile_reaches_the_harness_as_it_was_written() -> None:
+    profile = {"boundry": "old", "other_prefixes": ["stats"], "cluster": False}
+    source = answering("return 1").replace("serve(T)", f"serve(T, profile={profile})")
+    assert talk(source, HELLO).replies[0]["profile"] == profile
+
+
 def test_threads_expose_a_race_in_a_short_call():
     source = answering("count = self.counts['a'] = self.counts.get('a', 0) + 1; return count")
     replies = talk(source, *[opening(), burst(hit(), hit())] * 200).replies
@@ -131,6 +179,7 @@ def test_a_store_that_fails_to_open_gives_an_error_reply():
     ("body", "message"),
     [
         ("return {'count': 1, 'resetAt': 5}", b"hit returned 'resetAt'"),
+        ("return {'allow': True}", b"hit returned 'allow'"),
         ("pass", b"hit returned None"),
         ("return {'count': b'1'}", b"returned b'1' where a number belongs"),
         ("return asyncio.sleep(0, 1)", b"declare it with `async def`"),
@@ -149,6 +198,7 @@ def test_a_mistake_in_the_adapter_is_a_protocol_error(body, message):
         ("Base", "either `hit` or `check`"),
         ("T, can=['peek']", "not 'peek'"),
         ("T, fake='time'", "not 'time'"),
+        ("T, cleanup=3", "not 3"),
     ],
 )
 def test_refuses_to_start_when_misused(arguments, message):
@@ -164,8 +214,8 @@ def test_stray_output_goes_to_the_log():
 
 def test_any_key_arrives_whole():
     keys = ["", "\0", "a\rb", "\n", "\u2028\u2029\u0085", "é😀" * 100_000]
-    replies = talk(answering("raise OSError(call.key)"), opening(), *(hit(key=key) for key in keys)).replies
-    assert replies[1:] == [{"error": f"OSError: {key}"} for key in keys]
+    run = talk(answering("print(ascii(call.key)); return 1"), opening(), *(hit(key=key) for key in keys))
+    assert run.log.splitlines() == [ascii(key) for key in keys]
 
 
 def test_replies_before_a_crash_are_delivered():

@@ -4,10 +4,15 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
+import traceback
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
+
+_Path = str | os.PathLike[str]
 
 
 class CheckFailed(AssertionError):
@@ -23,35 +28,48 @@ class CheckFailed(AssertionError):
 
 
 def check(
-    adapter: str | os.PathLike[str] | Sequence[str],
+    adapter: _Path | Sequence[str],
     *,
     seed: int | None = None,
     cases: int | None = None,
     time: str | None = None,
     timeout: str | None = None,
+    largest_case: int | None = None,
     keep_going: bool = False,
+    verbose: bool = False,
     ignore: Sequence[str] = (),
-    save: str | os.PathLike[str] | None = None,
+    waive: _Path | Sequence[_Path] = (),
+    save: _Path | None = None,
     args: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Checks an adapter with the binary that `RATETWIN_BIN` names, or else `ratetwin` on `PATH`.
 
-    `adapter` is a script for this Python to run, or a whole command as a list. The options are those
-    of `ratetwin check`, and `args` adds any others. Returns the JSON report, or raises `CheckFailed`.
+    `adapter` is a script for this Python to run, or a whole command as a list. A script that is not in
+    the working directory is looked for beside the calling file, and `save` and `waive` are then relative to
+    that too. The options are those of `ratetwin check`, and `args` adds any others. Returns the JSON report,
+    or raises `CheckFailed`. A pass repeats the harness's warnings, and under `verbose` prints its report.
     """
     __tracebackhide__ = True
     binary = os.environ.get("RATETWIN_BIN") or "ratetwin"
-    command = [sys.executable, os.fspath(adapter)] if isinstance(adapter, str | os.PathLike) else adapter
+    waived = [waive] if isinstance(waive, str | os.PathLike) else waive
+    if isinstance(adapter, str | os.PathLike):
+        if home := _callers_folder_with(adapter):
+            adapter, save, waived = home / adapter, save and home / save, [home / path for path in waived]
+        command: Sequence[str] = [sys.executable, os.fspath(adapter)]
+    else:
+        command = adapter
     values = {
         "seed": seed,
         "cases": cases,
         "time": time,
         "timeout": timeout,
+        "largest-case": largest_case,
         "save": save and os.fspath(save),
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
     flags += [f"--ignore={rule}" for rule in ([ignore] if isinstance(ignore, str) else ignore)]
-    flags += ["--keep-going"] * keep_going
+    flags += [f"--waive={os.fspath(path)}" for path in waived]
+    flags += ["--keep-going"] * keep_going + ["--verbose"] * verbose
     with tempfile.TemporaryDirectory(prefix="ratetwin-") as folder:
         file = Path(folder, "report.json")
         try:
@@ -67,8 +85,28 @@ def check(
             raise OSError(f"cannot run {binary}: put ratetwin on PATH, or name it in RATETWIN_BIN") from error
         report = _read_report(file)
     if run.returncode == 0 and report is not None:
+        for subject in report["subjects"]:
+            for warning in subject.get("warnings", ()):
+                warnings.warn(f"ratetwin: {warning}", stacklevel=2)
+        if verbose:
+            print(run.stdout, end="")
         return report
     raise CheckFailed(run.stdout + run.stderr, "fail" if run.returncode == 1 else "inconclusive", report)
+
+
+def _callers_folder_with(script: _Path) -> Path | None:
+    """The folder of the nearest caller that has the script, unless the working directory has it."""
+    if Path(script).exists():
+        return None
+    # A test runner's own folders may well hold a `main.py`.
+    paths = sysconfig.get_paths()
+    libraries = [Path(__file__).parent, *(Path(paths[name]) for name in ("stdlib", "purelib", "scripts"))]
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if file := frame.f_globals.get("__file__"):
+            folder = Path(file).absolute().parent
+            if not any(map(folder.is_relative_to, libraries)) and (folder / script).exists():
+                return folder
+    return None
 
 
 def _read_report(file: Path) -> dict[str, Any] | None:

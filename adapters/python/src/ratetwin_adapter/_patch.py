@@ -1,125 +1,133 @@
-"""Points the standard library's clocks at a `Clock`, for the rest of the process's life."""
+"""Points the standard library's clocks at a `Clock`, until it is released."""
 
+import ctypes
 import datetime
+import functools
 import gc
 import importlib
-import sys
-import threading
 import time
-import traceback
-from types import FunctionType, SimpleNamespace
-from typing import Any, Self
+from collections.abc import Callable
+from types import BuiltinMethodType
+from typing import Any, get_args
 
-from ._clock import Clock, seconds
+from ._clock import Clock, real, seconds
+from ._loop import fake_loop_time
+from ._references import redirect
+from ._threads import fake_thread_timers
 from ._types import Fake
 
+_Fakes = dict[str, Callable[..., object]]
+
 # Their time-outs would never end on a clock that stands still.
-_NEED_REAL_TIME = ("asyncio.base_events", "concurrent.futures._base", "queue", "selectors", "subprocess")
+_NEED_REAL_TIME = (
+    "concurrent.futures._base",
+    "multiprocessing.connection",
+    "queue",
+    "sched",
+    "selectors",
+    "socketserver",
+    "subprocess",
+)
+
+_DATE_CLOCKS = ("CLOCK_REALTIME", "CLOCK_TAI")
+_MONOTONIC_CLOCKS = ("CLOCK_MONOTONIC", "CLOCK_MONOTONIC_RAW", "CLOCK_BOOTTIME", "CLOCK_UPTIME_RAW")
 
 
 def install(clock: Clock, fake: Fake) -> None:
-    if fake not in ("all", "date", "none"):
-        raise ValueError(f'`fake` is "all", "date" or "none", not {fake!r}')
+    if fake not in get_args(Fake):
+        raise ValueError(f'`fake` is "all", "clocks", "date" or "none", not {fake!r}')
     if fake == "none":
         return
-    real_time = SimpleNamespace(**vars(time))
     for name in _NEED_REAL_TIME:
         names = vars(importlib.import_module(name))
         if names.get("time") is time:
-            names["time"] = real_time
+            names["time"] = real
 
-    # Like a built-in function, a static method takes no `self` when a class holds it.
-    fakes: list[tuple[object, str, object]] = [
-        (time, "time", staticmethod(lambda: seconds(clock.date_ms))),
-        (time, "time_ns", staticmethod(lambda: clock.date_ms * 1_000_000)),
-        (datetime, "datetime", _fake_datetime(clock)),
-    ]
+    fakes = _date_functions(clock) | _posix_functions(clock, monotonic=fake != "date")
+    if fake != "date":
+        fakes |= _monotonic_functions(clock)
+        fake_loop_time()
     if fake == "all":
-        for name in ("monotonic", "perf_counter"):
-            fakes.append((time, name, staticmethod(lambda: seconds(clock.uptime_ms))))
-            fakes.append((time, f"{name}_ns", staticmethod(lambda: clock.uptime_ms * 1_000_000)))
-        fakes.append((threading, "Timer", _fake_timer(clock)))
-    _replace_imported({id(getattr(module, name)): value for module, name, value in fakes})
-    for module, name, value in fakes:
-        setattr(module, name, value)
+        fake_thread_timers(clock)
+    swaps: list[tuple[object, object]] = []
+    for name, function in fakes.items():
+        if hasattr(time, name):
+            # Like a built-in function, a static method takes no `self` when a class holds it.
+            setattr(time, name, staticmethod(_until_released(clock, name, function)))
+            swaps.append((getattr(real, name), getattr(time, name)))
+    redirect(swaps + _fake_datetime(), spare=vars(real))
 
 
-def _replace_imported(fakes: dict[int, object]) -> None:
-    """Replaces what code outside the standard library took earlier, as `from time import time` does."""
+def _until_released(clock: Clock, name: str, fake: Callable[..., object]) -> Callable[..., object]:
+    def read(*args: object) -> object:
+        return getattr(real, name)(*args) if clock.is_released else fake(*args)
 
-    def is_foreign(module: object) -> bool:
-        package = str(module).partition(".")[0]
-        return package not in sys.stdlib_module_names and package != __package__
-
-    def replace_in(names: dict[str, Any]) -> None:
-        names.update({name: fakes[id(value)] for name, value in names.items() if id(value) in fakes})
-
-    for name, module in list(sys.modules.items()):
-        if is_foreign(name):
-            replace_in(getattr(module, "__dict__", {}))
-    for held in gc.get_objects():
-        if type(held) is FunctionType and is_foreign(held.__module__):
-            replace_in(held.__kwdefaults__ or {})
-            if held.__defaults__:
-                held.__defaults__ = tuple(fakes.get(id(value), value) for value in held.__defaults__)
-        elif issubclass(type(held), type) and is_foreign(vars(held).get("__module__", "builtins")):
-            for name, value in list(vars(held).items()):
-                if id(value) in fakes:
-                    setattr(held, name, fakes[id(value)])
+    read.__module__, read.__name__, read.__qualname__ = "time", name, name
+    return read
 
 
-def _fake_datetime(clock: Clock) -> type:
-    real = datetime.datetime
+def _date_functions(clock: Clock) -> _Fakes:
+    def or_now(name: str, given: float | None = None) -> object:
+        return getattr(real, name)(clock.date_ms // 1000 if given is None else given)
 
-    class AcceptsReal(type):
-        def __instancecheck__(cls, instance: object) -> bool:
-            return isinstance(instance, real) if cls is FakeDatetime else super().__instancecheck__(instance)
-
-    class FakeDatetime(datetime.datetime, metaclass=AcceptsReal):
-        @classmethod
-        def now(cls, tz: datetime.tzinfo | None = None) -> Self:
-            whole, ms = divmod(clock.date_ms, 1000)
-            return cls.fromtimestamp(whole, tz).replace(microsecond=ms * 1000)
-
-        @classmethod
-        def utcnow(cls) -> Self:
-            return cls.now(datetime.UTC).replace(tzinfo=None)
-
-    # Pickle finds a class by its name.
-    FakeDatetime.__module__ = "datetime"
-    FakeDatetime.__name__ = FakeDatetime.__qualname__ = "datetime"
-    return FakeDatetime
+    return {
+        "time": lambda: seconds(clock.date_ms),
+        "time_ns": lambda: clock.date_ms * 1_000_000,
+        **{name: functools.partial(or_now, name) for name in ("gmtime", "localtime", "ctime")},
+        "asctime": lambda *given: real.asctime(*given or [time.localtime()]),
+        "strftime": lambda layout, *given: real.strftime(layout, *given or [time.localtime()]),
+    }
 
 
-def _fake_timer(clock: Clock) -> type:
-    class FakeTimer(threading.Timer):
-        """Runs between calls on the adapter's own thread, so that a scenario repeats exactly."""
+def _monotonic_functions(clock: Clock) -> _Fakes:
+    return {
+        **dict.fromkeys(("monotonic", "perf_counter"), lambda: seconds(clock.uptime_ms)),
+        **dict.fromkeys(("monotonic_ns", "perf_counter_ns"), lambda: clock.uptime_ms * 1_000_000),
+    }
 
-        _is_waiting = False
 
-        def __init_subclass__(cls) -> None:
-            # A subclass with a loop of its own needs a real thread.
-            if "run" in vars(cls):
-                for name in {"start", "is_alive", "join"} - vars(cls).keys():
-                    setattr(cls, name, getattr(threading.Thread, name))
+def _posix_functions(clock: Clock, *, monotonic: bool) -> _Fakes:
+    fields = {getattr(time, name, None): "date_ms" for name in _DATE_CLOCKS}
+    if monotonic:
+        fields |= {getattr(time, name, None): "uptime_ms" for name in _MONOTONIC_CLOCKS}
 
-        def start(self) -> None:
-            self._is_waiting = True
-            clock.call_later(round(self.interval * 1000), self._fire)
+    def read(name: str, from_ms: Callable[[int], float], which: int) -> object:
+        return from_ms(getattr(clock, fields[which])) if which in fields else getattr(real, name)(which)
 
-        def is_alive(self) -> bool:
-            return self._is_waiting and not self.finished.is_set()
+    return {
+        "clock_gettime": functools.partial(read, "clock_gettime", seconds),
+        "clock_gettime_ns": functools.partial(read, "clock_gettime_ns", lambda ms: ms * 1_000_000),
+    }
 
-        def join(self, timeout: float | None = None) -> None:
-            """Returns at once: no time passes within a call."""
 
-        def _fire(self) -> None:
-            try:
-                if not self.finished.is_set():
-                    self.function(*self.args, **self.kwargs)
-            except Exception:
-                # On a thread of its own, it would have ended only that thread.
-                traceback.print_exc()
-            self.finished.set()
+def _fake_datetime() -> list[tuple[object, object]]:
+    """Changes the classes in place. Returns the methods that were taken earlier, with their successors."""
 
-    return FakeTimer
+    def now(cls: type[datetime.datetime], tz: datetime.tzinfo | None = None) -> datetime.datetime:
+        whole, ns = divmod(time.time_ns(), 1_000_000_000)
+        return cls.fromtimestamp(whole, tz).replace(microsecond=ns // 1000)
+
+    def utcnow(cls: type[datetime.datetime]) -> datetime.datetime:
+        return now(cls, datetime.UTC).replace(tzinfo=None)
+
+    def today(cls: type[datetime.date]) -> datetime.date:
+        return now(cls) if issubclass(cls, datetime.datetime) else cls.fromtimestamp(time.time())
+
+    _set_class_method(datetime.datetime, now)
+    _set_class_method(datetime.datetime, utcnow)
+    _set_class_method(datetime.date, today)
+    return [
+        (method, getattr(method.__self__, method.__name__))
+        for method in gc.get_objects()
+        if type(method) is BuiltinMethodType
+        and method.__name__ in ("now", "utcnow", "today")
+        and isinstance(method.__self__, type)
+        and issubclass(method.__self__, datetime.date)
+    ]
+
+
+def _set_class_method(cls: type, function: Callable[..., Any]) -> None:
+    """`setattr` refuses a built-in class, and a subclass in its place would miss earlier subclasses."""
+    (names,) = gc.get_referents(vars(cls))
+    names[function.__name__] = classmethod(function)
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))

@@ -1,4 +1,4 @@
-"""Runs a burst's hits on threads, so that they really overlap."""
+"""Runs a burst's calls on threads, so that they really overlap."""
 
 import random
 import sys

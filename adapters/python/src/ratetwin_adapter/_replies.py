@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from numbers import Real
 
+from ._causes import describe
 from ._types import NotApplied
 
 Reply = Mapping[str, object]
@@ -33,7 +34,7 @@ def reply_to(op: str, result: object) -> Reply:
 def error_reply(error: Exception) -> Reply:
     if isinstance(error, Misuse):
         raise error
-    text = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+    text = describe(error)
     return {"error": text, "applied": False} if isinstance(error, NotApplied) else {"error": text}
 
 
@@ -42,7 +43,7 @@ def _attempt(op: str, result: object) -> Reply:
         return {"allowed": result}
     if isinstance(result, dict):
         for field in result:
-            # The harness ignores unknown fields, so a misspelt one would go unchecked.
+            # A misspelt field would go unchecked.
             if field not in _FIELDS[op]:
                 raise _unexpected(op, field)
         return {field: _plain(value) for field, value in result.items()}

@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Literal
 
 from ._clock import Clock
+from ._ending import run_then_clean_up
 from ._patch import install
 from ._session import Session
 from ._types import Counts, Decides, Fake, Profile
@@ -18,6 +19,7 @@ def serve(
     can: Collection[Literal["burst", "clients", "cost"]] = (),
     profile: Profile | None = None,
     fake: Fake | None = None,
+    cleanup: Callable[[], object] | None = None,
 ) -> None:
     """Answers the harness on standard input and output until the input ends.
 
@@ -28,16 +30,39 @@ def serve(
     - `peek(call)`, `refund(call)`, `forget(call)`, `reset()` and `size()` each declare that ability.
     - `start()` runs after the constructor, and `close()` when the store is done with.
 
-    `can` names the abilities that have no method. `fake` says what follows the scenario's clock: "all"
-    is the date, the monotonic clocks and `threading.Timer`. The default is "none" under `real_clock`,
-    "date" with a `backend`, and otherwise "all".
+    `can` names the abilities that have no method. `fake` says what follows the scenario's clock: "date",
+    "clocks" for the monotonic ones too, or "all" for timers as well. The default is "none" under
+    `real_clock`, "date" with a `backend` ("clocks" if it has a `cooldown_ms`), and otherwise "all".
+
+    `cleanup()` runs once, on the real clock, when the input ends or on SIGTERM. It may be `async`.
     """
+    if cleanup is not None and not callable(cleanup):
+        raise TypeError(f"`cleanup` is a function, not {cleanup!r}")
     profile = profile or {}
+    fake = fake or _default_fake(profile)
     clock = Clock()
-    session = Session(adapter, name or adapter.__name__, can, profile, clock)
-    install(
-        clock, fake or ("none" if profile.get("real_clock") else "date" if "backend" in profile else "all")
-    )
+    session = Session(adapter, name or adapter.__name__, can, profile, clock, fake, cleanup)
+
+    def run() -> None:
+        install(clock, fake)
+        _answer_all(session)
+
+    if cleanup:
+        run_then_clean_up(run, session.clean_up)
+    else:
+        run()
+
+
+def _default_fake(profile: Profile) -> Fake:
+    if profile.get("real_clock"):
+        return "none"
+    if "backend" not in profile:
+        return "all"
+    # A backend's client needs real time-outs, but a circuit breaker may well read a monotonic clock.
+    return "clocks" if profile.get("cooldown_ms") else "date"
+
+
+def _answer_all(session: Session) -> None:
     with open(_take_standard_output(), "wb") as replies:
         # Read as bytes, since only a line feed ends a line.
         for line in sys.stdin.buffer:

@@ -3,14 +3,16 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from types import MappingProxyType
 from typing import Any
 
 from ._clock import Clock
+from ._ending import see_through
+from ._loop import ScenarioLoop, mark_as_call
 from ._race import Racers
 from ._replies import Misuse, Reply, error_reply, reply_to
-from ._types import Call, Opening, Profile
+from ._types import Call, Fake, Opening, Profile
 
 Request = dict[str, Any]
 
@@ -25,7 +27,14 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 class Session:
     def __init__(
-        self, adapter: type, name: str, can: Collection[str], profile: Profile, clock: Clock
+        self,
+        adapter: type,
+        name: str,
+        can: Collection[str],
+        profile: Profile,
+        clock: Clock,
+        fake: Fake,
+        cleanup: Callable[[], object] | None,
     ) -> None:
         self._methods = {method for method in _METHODS if callable(getattr(adapter, method, None))}
         if len(self._methods & {"hit", "check"}) != 1:
@@ -37,14 +46,19 @@ class Session:
                 )
         self._attempt = "hit" if "hit" in self._methods else "check"
         implied = [op for op in _OPERATIONS if op in self._methods] + ["policy"] * (self._attempt == "check")
-        self._hello = {"protocol": 1, "name": name, "can": [*implied, *can], "profile": profile}
+        abilities = [*implied, *can] + ["overlap"] * ("burst" in can)
+        self._hello = {"protocol": 1, "name": name, "can": abilities, "profile": profile}
+        if cleanup:
+            self._hello["cleans_up"] = True
+        self._cleanup = cleanup
         self._adapter = adapter
         self._clock = clock
         self._instances: list[object] = []
         self._racers = Racers(has_backend="backend" in profile)
-        awaited = {op for op in self._methods if inspect.iscoroutinefunction(getattr(adapter, op))}
-        self._loop = asyncio.new_event_loop() if awaited else None
-        self._races_on_loop = self._attempt in awaited
+        self._awaited = {op for op in self._methods if inspect.iscoroutinefunction(getattr(adapter, op))}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        if self._awaited:
+            self._loop = ScenarioLoop(clock) if fake == "all" else asyncio.new_event_loop()
 
     def answer(self, line: str) -> str:
         """The line that answers `line`."""
@@ -55,10 +69,19 @@ class Session:
             return " ".join(f"ratetwin-adapter: {misuse}".split())
 
     def close(self) -> None:
-        if self._loop:
-            self._loop.run_until_complete(self._close_async())
-        else:
-            self._close()
+        self._clock.begin_call()
+        try:
+            if self._loop:
+                self._loop.run_until_complete(self._close_async())
+            else:
+                self._close()
+        finally:
+            self._clock.end_call()
+
+    def clean_up(self) -> None:
+        self._clock.release()
+        if self._cleanup and inspect.isawaitable(result := self._cleanup()):
+            see_through(result, self._loop or asyncio.new_event_loop())
 
     def _reply(self, request: Request) -> Reply:
         op = request["op"]
@@ -67,12 +90,19 @@ class Session:
         if op == "open":
             return self._open(request)
         if op == "burst":
-            return {"replies": self._burst(request["hits"])}
-        if "now" in request:
-            self._clock.move_to(request["now"])
-        if self._loop:
-            return self._loop.run_until_complete(self._call_async(op, request))
-        return self._call(op, request)
+            calls = request["hits"]
+            late = any(call.get("late_timers") for call in calls)
+            self._clock.begin_call(calls[0]["now"] if calls else None, late=late)
+        else:
+            self._clock.begin_call(request.get("now"), late=request.get("late_timers", False))
+        try:
+            if op == "burst":
+                return {"replies": self._burst(calls)}
+            if self._loop:
+                return self._loop.run_until_complete(self._call_async(op, request))
+            return self._call(op, request)
+        finally:
+            self._clock.end_call()
 
     def _open(self, request: Request) -> Reply:
         clients = request.get("clients", 1)
@@ -80,6 +110,7 @@ class Session:
         try:
             self.close()
             self._clock.restart_at(request["now"])
+            self._clock.begin_call()
             for client in range(clients):
                 opening = Opening(
                     **shared, client=client, clients=clients, endpoint=request.get("endpoint", "")
@@ -90,6 +121,8 @@ class Session:
                     self._start(opening)
         except Exception as error:
             return error_reply(error)
+        finally:
+            self._clock.end_call()
         return {}
 
     def _start(self, opening: Opening) -> object:
@@ -98,6 +131,7 @@ class Session:
         return instance.start() if "start" in self._methods else None
 
     async def _start_async(self, opening: Opening) -> None:
+        mark_as_call(self._clock)
         await _settled(self._start(opening))
 
     def _close(self) -> list[object]:
@@ -106,18 +140,32 @@ class Session:
         return [instance.close() for instance in instances if "close" in self._methods]
 
     async def _close_async(self) -> None:
+        mark_as_call(self._clock)
         for closing in self._close():
             await _settled(closing)
 
-    def _burst(self, hits: list[Request]) -> list[Reply]:
-        if hits:
-            self._clock.move_to(hits[0]["now"])
-        if self._loop and self._races_on_loop:
-            return self._loop.run_until_complete(self._burst_async(hits))
-        return self._racers.run(lambda hit: self._call(self._attempt, hit), hits)
+    def _burst(self, entries: list[Request]) -> list[Reply]:
+        # To a limiter of several windows, a hit is a check.
+        calls = [(self._attempt if (op := it.get("op", "hit")) == "hit" else op, it) for it in entries]
+        if self._loop and self._attempt in self._awaited:
+            return self._loop.run_until_complete(self._burst_async(calls))
+        if self._loop and any(op in self._awaited for op, _ in calls):
+            return self._loop.run_until_complete(self._burst_mixed(calls))
+        return self._racers.run(lambda call: self._call(*call), calls)
 
-    async def _burst_async(self, hits: list[Request]) -> list[Reply]:
-        return await asyncio.gather(*(self._call_async(self._attempt, hit) for hit in hits))
+    async def _burst_async(self, calls: list[tuple[str, Request]]) -> list[Reply]:
+        return await asyncio.gather(*(self._call_async(*call) for call in calls))
+
+    async def _burst_mixed(self, calls: list[tuple[str, Request]]) -> list[Reply]:
+        """The threads race as usual, and hand the methods that are `async` to the loop."""
+        loop = asyncio.get_running_loop()
+
+        def make(call: tuple[str, Request]) -> Reply:
+            if call[0] in self._awaited:
+                return asyncio.run_coroutine_threadsafe(self._call_async(*call), loop).result()
+            return self._call(*call)
+
+        return await asyncio.to_thread(self._racers.run, make, calls)
 
     def _call(self, op: str, request: Request) -> Reply:
         try:
@@ -130,6 +178,7 @@ class Session:
         return reply_to(op, result)
 
     async def _call_async(self, op: str, request: Request) -> Reply:
+        mark_as_call(self._clock)
         try:
             return reply_to(op, await _settled(self._invoke(op, request)))
         except Exception as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NotRequired, Protocol, TypedDict
 
-Fake = Literal["all", "date", "none"]
+Fake = Literal["all", "clocks", "date", "none"]
 
 
 class Profile(TypedDict, total=False):
@@ -31,6 +31,10 @@ class Profile(TypedDict, total=False):
     deadline_ms: int
     cost_max: int
     real_clock: bool
+    cooldown_ms: int
+    other_prefixes: list[str]
+    reply_timeout_ms: int
+    cluster: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
