@@ -64,6 +64,7 @@ for file in "$work"/canary/saved/*.json "$work"/canary/crash-*; do
     shows "$work/log" "Call 2 "
     replays 0 "$file" --subject memory-store
 done
+grep -qF '"subject": "zoo:late-boundary"' "$work"/canary/saved/*.json || fail "the scenario does not name its subject"
 echo "canary: the scenario file and the raw artifact both replay"
 
 finds canary_panic "no unprovoked error" 3

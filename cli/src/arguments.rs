@@ -78,12 +78,15 @@ pub(crate) struct Check {
     /// Built-in subjects (see `list`); with none, every production one that needs no server
     #[arg(value_name = "SUBJECT", conflicts_with = "command")]
     pub(crate) subjects: Vec<String>,
-    /// How many cases each subject gets [default: about ten seconds' worth at most]
+    /// How many cases each subject gets [default: by kind of subject, and fewer for a slow one]
     #[arg(long, value_name = "N")]
     pub(crate) cases: Option<u64>,
     /// How long to search on each subject, such as 30s or 10m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(crate) time: Option<Duration>,
+    /// Cap floods and runs at so many calls, for a slow store
+    #[arg(long, value_name = "N")]
+    pub(crate) largest_case: Option<u32>,
     /// Run only this machine's share of the cases, from 1/N to N/N
     #[arg(long, value_name = "I/N")]
     pub(crate) shard: Option<Shard>,
@@ -111,7 +114,7 @@ pub(crate) struct Common {
     /// The same seed gives the same cases [default: random, and printed]
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
-    /// Spend the whole budget, and report one failure for each broken rule
+    /// Spend the whole budget, and report each distinct fault once
     #[arg(long)]
     pub(crate) keep_going: bool,
     /// How many threads; without a number, or with 0, one for each core
@@ -124,6 +127,12 @@ pub(crate) struct Common {
     /// Leave out a rule whose failure is known; may be repeated
     #[arg(long, value_name = "RULE")]
     pub(crate) ignore: Vec<Rule>,
+    /// Pass over the known fault that a saved scenario shows, or a folder of them; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub(crate) waive: Vec<PathBuf>,
+    /// Also print how often each situation came up, and why each check was skipped
+    #[arg(long, short, help_heading = "Reports")]
+    pub(crate) verbose: bool,
     /// Save shrunk scenarios here, after replaying those already here [default: save in
     /// ratetwin-failures, and replay nothing]
     #[arg(long, value_name = "DIR", help_heading = "Reports")]

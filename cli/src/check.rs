@@ -1,7 +1,9 @@
 //! `check` and `replay`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use ratetwin::{Campaign, FAILURES_FOLDER, Report, Saved, Subject, SubjectReport, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
@@ -9,12 +11,16 @@ use ratetwin_subjects::{BuiltIn, Kind};
 use crate::arguments::{Check, Common, Replay};
 use crate::output::Output;
 
+/// Signals often come in pairs, as `timeout` sends them. Only one that comes this long after the first exits at once.
+const TIME_TO_WRITE_REPORTS: Duration = Duration::from_secs(15);
+
 pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
     let subjects = subjects(&arguments.subjects, &arguments.common)?;
     let mut output = Output::prepare(&arguments.common)?;
     let (mut campaign, stop) = campaign(&arguments.common, &output)?;
     campaign = arguments.cases.into_iter().fold(campaign, Campaign::cases);
     campaign = arguments.time.into_iter().fold(campaign, Campaign::time);
+    campaign = arguments.largest_case.into_iter().fold(campaign, Campaign::largest_case);
     campaign = arguments.shard.into_iter().fold(campaign, Campaign::shard);
     campaign =
         arguments.common.save.iter().fold(campaign, Campaign::replay_first).exhaustive(arguments.exhaustive);
@@ -27,14 +33,7 @@ pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
 
 pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
     let subjects = subjects(&arguments.subject, &arguments.common)?;
-    let mut saved = Vec::new();
-    for path in &arguments.paths {
-        let found = Saved::load(path).map_err(|error| error.to_string())?;
-        if found.is_empty() {
-            return Err(format!("{} holds no scenario files", path.display()));
-        }
-        saved.extend(found);
-    }
+    let saved = load(&arguments.paths)?;
     let mut output = Output::prepare(&arguments.common)?;
     let (campaign, stop) = campaign(&arguments.common, &output)?;
 
@@ -49,6 +48,18 @@ pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
     reports.iter().for_each(|report| output.show(report));
     output.show_unchecked(unchecked);
     output.finish(&Report::new(reports))
+}
+
+fn load(paths: &[PathBuf]) -> Result<Vec<Saved>, String> {
+    let mut saved = Vec::new();
+    for path in paths {
+        let found = Saved::load(path).map_err(|error| error.to_string())?;
+        if found.is_empty() {
+            return Err(format!("{} holds no scenario files", path.display()));
+        }
+        saved.extend(found);
+    }
+    Ok(saved)
 }
 
 /// The first is always taken, so that there is something to report.
@@ -95,8 +106,10 @@ fn unknown_subject(name: &str) -> String {
 fn campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBool>), String> {
     let stop = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&stop);
+    let mut first_signal = None;
     let on_signal = move || {
-        if flag.swap(true, Ordering::Relaxed) {
+        flag.store(true, Ordering::Relaxed);
+        if first_signal.get_or_insert_with(Instant::now).elapsed() >= TIME_TO_WRITE_REPORTS {
             std::process::exit(crate::INCONCLUSIVE.into());
         }
     };
@@ -115,6 +128,7 @@ fn campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBoo
                 .map_or_else(|| "ratetwin".into(), |program| program.to_string_lossy().into_owned()),
         )
         .stop_on(Arc::clone(&stop));
+    let campaign = load(&common.waive)?.into_iter().fold(campaign, Campaign::waive);
     let campaign = common.ignore.iter().copied().fold(campaign, Campaign::ignore);
     Ok((common.seed.into_iter().fold(campaign, Campaign::seed), stop))
 }

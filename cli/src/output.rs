@@ -20,6 +20,9 @@ pub(crate) struct Output {
     files: Vec<File>,
     meter: Arc<Meter>,
     shown: usize,
+    is_verbose: bool,
+    /// The first thing that kept the terminal report from being printed.
+    print_error: Option<io::Error>,
 }
 
 impl File {
@@ -79,7 +82,13 @@ impl Output {
                     .map_err(|error| file.cannot_write(&error))?;
             }
         }
-        Ok(Self { files, meter: Arc::new(Meter::new()), shown: 0 })
+        Ok(Self {
+            files,
+            meter: Arc::new(Meter::new()),
+            shown: 0,
+            is_verbose: common.verbose,
+            print_error: None,
+        })
     }
 
     pub(crate) fn meter(&self) -> Arc<Meter> {
@@ -87,12 +96,12 @@ impl Output {
     }
 
     pub(crate) fn show(&mut self, report: &SubjectReport) {
-        self.print(&report.to_ansi());
+        self.print(&if self.is_verbose { report.to_verbose_ansi() } else { report.to_ansi() });
         self.shown += 1;
     }
 
     /// Owns up to the subjects that Ctrl-C kept from starting.
-    pub(crate) fn show_unchecked(&self, subjects: usize) {
+    pub(crate) fn show_unchecked(&mut self, subjects: usize) {
         match subjects {
             0 => {}
             1 => self.print("Interrupted: 1 more subject was not checked.\n"),
@@ -101,23 +110,26 @@ impl Output {
     }
 
     /// Writes every report that it can, even if one fails.
-    pub(crate) fn finish(self, report: &Report) -> Result<Verdict, String> {
+    pub(crate) fn finish(mut self, report: &Report) -> Result<Verdict, String> {
         if report.subjects().len() > 1 {
             self.print(&report.summary_to_ansi());
         }
-        let errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();
+        let mut errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();
+        errors.extend(self.print_error.map(|error| format!("cannot print the report: {error}")));
         if errors.is_empty() { Ok(report.verdict()) } else { Err(errors.join("; ")) }
     }
 
     /// The verdict is in the exit status too, so a reader that has gone away changes nothing.
-    fn print(&self, ansi: &str) {
+    fn print(&mut self, ansi: &str) {
         self.meter.clear();
         let gap = if self.shown > 0 { "\n" } else { "" };
-        let _ = if self.files.iter().any(File::is_stdout) {
+        let printed = if self.files.iter().any(File::is_stdout) {
             write!(anstream::stderr(), "{gap}{ansi}")
         } else {
-            write!(anstream::stdout(), "{gap}{ansi}")
+            write!(anstream::stdout(), "{gap}{ansi}").and_then(|()| io::stdout().flush())
         };
+        let error = printed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        self.print_error = self.print_error.take().or(error);
     }
 }
 

@@ -38,4 +38,6 @@ abilities! {
     Clients "clients",
     /// It decides over several windows, in place of counting in one.
     Policy "policy",
+    /// Its peeks, refunds and forgets can overlap too, with each other and with hits.
+    Overlap "overlap",
 }

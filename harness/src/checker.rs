@@ -73,7 +73,7 @@ impl Checker {
         })?;
         reached.observe(&run, &self.info);
         let judgement = judge(&run, &self.info, Rules::default());
-        let Some(violation) = judgement.violation else {
+        let Some(violation) = judgement.violations.into_iter().next() else {
             executor.recycle(run);
             return if judgement.out_of_budget { Err(Error::new(OUT_OF_BUDGET)) } else { Ok(None) };
         };

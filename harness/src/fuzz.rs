@@ -7,7 +7,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::checker::OUT_OF_BUDGET;
-use crate::{Campaign, Checker, FAILURES_FOLDER, Failure, Saved, Scenario, Subject};
+use crate::kit::fuzzers_folder;
+use crate::report::Reruns;
+use crate::{Campaign, Checker, Failure, Saved, Scenario, Subject};
 
 thread_local! {
     static TARGETS: RefCell<Vec<(TypeId, Subject, Checker)>> = const { RefCell::new(Vec::new()) };
@@ -30,8 +32,9 @@ static STRAY_PANIC: AtomicBool = AtomicBool::new(false);
 ///
 /// # Panics
 ///
-/// When the subject fails, after shrinking the scenario, printing it and saving it in
-/// `ratetwin-failures`, or in the folder that `RATETWIN_SAVE` names. Also when it cannot be checked.
+/// When the subject cannot be checked. Also when it fails, after shrinking the scenario, printing it and
+/// saving it in `ratetwin-failures` beside the nearest `Cargo.toml`, or in the folder that `RATETWIN_SAVE`
+/// names. [`conformance!`](crate::conformance) replays it from there, on a subject of the same name.
 pub fn fuzz<S: Into<Subject>, F: FnOnce() -> S + 'static>(bytes: &[u8], subject: F) {
     if cfg!(fuzzing) {
         outlive_panics();
@@ -77,28 +80,25 @@ fn check(bytes: &[u8], subject: &Subject, checker: &Checker) {
         Err(error) => panic!("{name} cannot be checked: {error}\n{scenario}"),
     }
     if STRAY_PANIC.load(Ordering::Relaxed) {
-        let place = save(&scenario).map_or_else(String::new, |file| format!(", {}", file.display()));
+        let place = save(&scenario, name).map_or_else(String::new, |file| format!(", {}", file.display()));
         panic!("{name} answered rightly, but panicked outside its calls in this scenario{place}\n{scenario}");
     }
 }
 
 /// Shrinks, saves and prints a failure.
 fn report(bytes: &[u8], subject: &Subject, first: Failure) -> Failure {
-    let report = Campaign::new().save_in(folder()).replay(subject, &[Saved::from_bytes(bytes)]);
+    let report = Campaign::new().save_in(fuzzers_folder()).replay(subject, &[Saved::from_bytes(bytes)]);
     let failure = report.failures().first().cloned().unwrap_or_else(|| {
-        let file = save(&first.scenario);
-        Failure { is_flaky: true, file, ..first }
+        let file = save(&first.scenario, &first.info.name);
+        Failure { reruns: Reruns { runs: 1, failures: 0 }, file, ..first }
     });
     eprintln!("\n{failure}");
     report.problems().iter().for_each(|problem| eprintln!("ratetwin: {problem}"));
     failure
 }
 
-fn save(scenario: &Scenario) -> Option<PathBuf> {
-    scenario.save_in(folder()).inspect_err(|error| eprintln!("ratetwin: {error}")).ok()
-}
-
-fn folder() -> PathBuf {
-    let named = std::env::var_os("RATETWIN_SAVE").filter(|folder| !folder.is_empty());
-    named.map_or_else(|| FAILURES_FOLDER.into(), PathBuf::from)
+/// The tests know their subject's files by its name.
+fn save(scenario: &Scenario, subject: &str) -> Option<PathBuf> {
+    let named = Scenario { subject: Some(subject.into()), ..scenario.clone() };
+    named.save_in(fuzzers_folder()).inspect_err(|error| eprintln!("ratetwin: {error}")).ok()
 }

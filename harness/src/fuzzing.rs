@@ -1,5 +1,6 @@
 //! The bodies of ratetwin's own fuzz targets for the adapter protocol. This is not public API.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::adapter::greeting::read_greeting;
@@ -28,8 +29,9 @@ pub fn greeting(bytes: &[u8]) {
         Ok(info) => info,
         Err(message) => return assert_printable(&message),
     };
+    info.warnings.iter().for_each(|warning| assert_printable(warning));
     // A campaign refuses such a profile before it generates anything.
-    if info.attempt() == Op::Hit && info.profile.nearest_window(1).is_none() {
+    if info.validate().is_err() {
         return;
     }
     let scenario = Generator::new(info.clone(), None).decode(rest);
@@ -44,10 +46,10 @@ pub fn replies(bytes: &[u8]) {
     let (dice, rest) = first_line(bytes);
     let lines: Arc<[Vec<u8>]> = rest.split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
     for line in lines.iter() {
-        if let Err(message) = read_reply(None, line) {
+        if let Err(message) = read_reply(None, line, &mut BTreeSet::new()) {
             assert_printable(&message);
         }
-        match read_burst(2, line) {
+        match read_burst(&[Op::Hit, Op::Peek], line, &mut BTreeSet::new()) {
             Ok(outcomes) => assert_eq!(outcomes.len(), 2),
             Err(message) => assert_printable(&message),
         }
@@ -80,6 +82,6 @@ impl Parrot {
     fn say(&mut self, op: Op) -> Reply {
         let line = &self.lines[self.next % self.lines.len()];
         self.next += 1;
-        read_reply(Some(op), line).map_or_else(Reply::error, Reply)
+        read_reply(Some(op), line, &mut BTreeSet::new()).map_or_else(Reply::error, Reply)
     }
 }

@@ -1,5 +1,6 @@
 //! What happened when a scenario ran.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ratetwin_mock::{Access, Exchange};
@@ -76,8 +77,12 @@ pub(crate) struct History {
     pub(crate) turns: Vec<Turn>,
     /// The run was abandoned on a stuck thread, and its requests with it.
     pub(crate) abandoned: bool,
-    /// It had slowed to a crawl, and its later calls were not made.
+    /// The campaign's time ran out, and its later calls were not made.
     pub(crate) cut_short: bool,
+    /// The calls that failed after waiting out their client's real time-out, as a busy machine can make any do.
+    pub(crate) timed_out: Vec<usize>,
+    /// The fields of an adapter's replies that the protocol does not have.
+    pub(crate) unknown_fields: BTreeSet<String>,
     /// The end of an adapter's standard error.
     pub(crate) log: String,
 }

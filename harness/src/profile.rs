@@ -2,6 +2,7 @@
 
 use ratetwin_reference::registry::Algorithm;
 use ratetwin_reference::{Anchor, Boundary, Charges};
+use serde_json::Value;
 
 use crate::scenario::{MAX_AMOUNT, MAX_WINDOW_MS};
 
@@ -28,6 +29,15 @@ macro_rules! profile {
             $($(#[$doc])* pub fn $field(self, $field: $given) -> Self {
                 Self { $field: $field.into(), ..self }
             })*
+
+            /// The name of each field, as an adapter declares it.
+            pub(crate) const FIELDS: &[&str] = &[$(stringify!($field),)*];
+
+            /// Each field that differs from the contract, with its value as an adapter would write it.
+            pub(crate) fn differences(&self) -> Vec<(&'static str, Value)> {
+                let fields = [$((stringify!($field), self.$field != Self::new().$field, self.$field.to_json()),)*];
+                fields.into_iter().filter_map(|(name, differs, value)| differs.then_some((name, value))).collect()
+            }
         }
     };
 }
@@ -71,6 +81,39 @@ profile! {
     cost_max(u64): u64 = MAX_AMOUNT;
     /// Its clock cannot be controlled, so time stands still in long windows and clock checks are skipped.
     real_clock(bool): bool = false;
+    /// It has a circuit breaker: for this long after a fault, a call may fail having counted nothing.
+    cooldown_ms(u64): u64 = 0;
+    /// Backend entries whose names start with one of these are no counters, and are not judged.
+    other_prefixes(&'static [&'static str]): &'static [&'static str] = &[];
+    /// Its client gives up on a reply after this much real time. Some replies then come later than that.
+    reply_timeout_ms(u64): Option<u64> = None;
+    /// It runs on Redis Cluster, where the keys of one command or script must share a slot.
+    cluster(bool): bool = false;
+}
+
+/// A field's value as the protocol writes it.
+trait ToJson {
+    fn to_json(self) -> Value;
+}
+
+macro_rules! to_json {
+    ($($type:ty: $convert:expr;)*) => {$(
+        impl ToJson for $type {
+            fn to_json(self) -> Value {
+                $convert(self)
+            }
+        }
+    )*};
+}
+
+to_json! {
+    u64: Value::from;
+    Option<u64>: Value::from;
+    bool: Value::from;
+    &[&str]: Value::from;
+    Anchor: |anchor| Value::from(if anchor == Anchor::Epoch { "epoch" } else { "first-hit" });
+    Boundary: |boundary| Value::from(if boundary == Boundary::New { "new" } else { "old" });
+    Charges: |charges| Value::from(if charges == Charges::All { "all" } else { "admitted" });
 }
 
 impl Default for Profile {

@@ -33,6 +33,15 @@ pub(crate) fn with_log(message: String, log: &str) -> String {
     format!("{message}\nIts standard error ends with:{}", lines.collect::<String>())
 }
 
+/// Says that `name` is not `what`, such as "a profile field", and which of the `known` ones is most like it.
+pub(crate) fn unknown(name: &str, what: &str, known: impl IntoIterator<Item = &'static str>) -> String {
+    let name = excerpt(name, 60);
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let likeness = |known: &&str| (1e6 * strsim::jaro_winkler(&plain(&name), &plain(known))) as u32;
+    let nearest = known.into_iter().max_by_key(likeness).unwrap_or_default();
+    format!("`{name}` is not {what}, and was ignored; the nearest is `{nearest}`")
+}
+
 /// `count` followed by `noun`, which takes an "s" unless there is one.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })

@@ -2,8 +2,10 @@
 #![cfg(unix)]
 
 mod backends;
+mod budgets;
 mod misbehaviour;
 mod processes;
 mod requests;
 mod stores;
 mod support;
+mod verdicts;

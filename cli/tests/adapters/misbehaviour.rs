@@ -155,8 +155,9 @@ fn crlf_and_a_flood_on_standard_error_do_no_harm() {
 }
 
 #[test]
-fn a_flood_that_slows_to_a_crawl_is_cut_short_and_the_report_says_so() {
+fn a_flood_that_slows_to_a_crawl_is_finished() {
     needs!("python3");
-    let skipped = check("--cases 32", &script("unruly", &["crawls"])).passes().subject["skipped"].to_string();
-    assert!(skipped.contains("large case"), "{skipped}");
+    let subject = check("--cases 112", &script("unruly", &["crawls"])).passes().subject;
+    assert!(subject["most_keys"].as_u64() > Some(2_000), "{subject}");
+    assert!(!subject["skipped"].to_string().contains("large case"), "{subject}");
 }

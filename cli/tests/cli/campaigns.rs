@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, read_to_string};
 
 use serde_json::Value;
 
-use crate::support::Folder;
+use crate::support::{Folder, Ran};
 
 fn pass(arguments: &str) -> Value {
     Folder::new().run(&format!("check {arguments} --json -")).exits(0).subject()
@@ -88,4 +88,33 @@ fn ctrl_c_prints_and_writes_the_report_so_far() {
     assert!(stdout.contains("1 more subject was not checked"), "{stdout}");
     let report: Value = serde_json::from_str(&folder.read("report.json")).unwrap();
     assert_eq!(report["subjects"][0]["interrupted"], true);
+}
+
+#[test]
+fn signals_in_quick_succession_lose_no_report() {
+    let folder = Folder::new();
+    let mut running = folder.start("check memory-store --seed 7 --time 1h --json report.json");
+    let mut progress = BufReader::new(running.0.stderr.take().unwrap()).lines();
+    progress.next().unwrap().unwrap();
+    folder.shell(&format!("for _ in 1 2 3 4 5 6 7 8; do kill {}; done", running.0.id()));
+    assert_eq!(running.0.wait().unwrap().code(), Some(0));
+    assert!(folder.read("report.json").contains(r#""interrupted": true"#));
+}
+
+#[test]
+fn a_missing_temporary_folder_is_no_fault_of_the_store() {
+    let folder = Folder::new();
+    let ran = Ran::of(folder.command("check sqlite-store").env("TMPDIR", folder.path("absent"))).exits(2);
+    assert!(ran.line("  problem").contains("cannot make a temporary folder"), "{ran:?}");
+    assert!(!ran.stdout.contains("panicked") && !ran.stderr.contains("panicked"), "{ran:?}");
+}
+
+#[test]
+fn a_waived_fault_is_passed_over_and_named() {
+    let folder = Folder::new();
+    folder.run("check zoo:reset-from-request --seed 1 --save known").exits(1);
+    let ran = folder.run("check zoo:reset-from-request --seed 2 --cases 200 --waive known").exits(0);
+    assert!(ran.line("  waived").contains("known/zoo-reset-from-request"), "{ran:?}");
+    let ran = folder.run("check memory-store --cases 20 --waive known").exits(0);
+    assert!(ran.line("  warning").contains("is waived, but no longer"), "{ran:?}");
 }

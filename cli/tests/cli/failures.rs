@@ -81,8 +81,10 @@ fn an_ignored_rule_hides_no_other_and_is_listed() {
     assert_eq!(rules(&subject), ["bounded memory"]);
     assert_eq!(subject["skipped_because"]["agreement"], "it is ignored");
 
-    let passed = check("--ignore agreement --ignore bounded-memory").exits(0);
-    assert!(passed.stdout.contains("agreement, bounded memory: it is ignored"), "{}", passed.stdout);
+    // This store never counts past 1, so ignoring its failures earns it no pass.
+    let said = check("--ignore agreement --ignore bounded-memory").exits(2).stdout;
+    assert!(said.contains("agreement, bounded memory: it is ignored"), "{said}");
+    assert!(said.contains("nothing was checked"), "{said}");
 }
 
 #[test]

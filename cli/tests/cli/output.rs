@@ -81,3 +81,25 @@ fn a_reader_that_has_gone_changes_no_verdict() {
         Ran::of(folder.command(arguments).stdout(closed()).stderr(closed())).exits(status);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_report_that_cannot_be_printed_is_an_error() {
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let ran = Ran::of(Folder::new().command("check memory-store --cases 5").stdout(full)).exits(2);
+    assert!(ran.stderr.contains("cannot print the report: No space left"), "{ran:?}");
+}
+
+#[test]
+fn a_pass_takes_a_few_lines_and_keeps_its_counts_for_verbose() {
+    let printed =
+        |options| Folder::new().run(&format!("check memory-store --seed 1 --cases 700 {options}")).exits(0);
+    let (brief, verbose) = (printed(""), printed("--verbose"));
+    let labels =
+        Vec::from_iter(brief.stdout.lines().filter_map(|line| line.get(..9)?.split_whitespace().next()));
+    assert_eq!(labels, ["PASS", "profile", "judged", "skipped"], "{brief:?}");
+    assert!(brief.stdout.lines().count() <= 6, "{brief:?}");
+    assert!(
+        verbose.line("  reached").contains("same instant") && verbose.stdout.contains("it is not offered")
+    );
+}

@@ -4,8 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::fs;
 use std::time::{Duration, Instant};
 
-use super::process_tree::{processes, threads};
-use crate::run::{LONG_SETTLING, SHORT_SETTLING};
+use crate::run::{LONG_SETTLING, SHORT_SETTLING, processes, threads};
 
 /// An adapter has sent all that it will once its threads are all asleep at so many looks running.
 const LOOKS_AT_REST: u32 = 2;

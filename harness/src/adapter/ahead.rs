@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::burst::bursts;
 use super::connection::Connection;
 use super::wire;
+use crate::Ability;
 use crate::history::Record;
-use crate::run::{Job, RunError, Timeline};
+use crate::run::{RunError, Timeline};
 use crate::scenario::KeyId;
 
 pub(super) async fn write_ahead(connection: &Connection<'_>, mut lines: Vec<u8>) -> Result<(), RunError> {
@@ -17,17 +18,20 @@ pub(super) async fn write_ahead(connection: &Connection<'_>, mut lines: Vec<u8>)
         connection.write(std::mem::take(&mut lines));
         connection.opened().await?;
     }
-    let (mut records, requests) = plan(job, &mut lines);
+    let (mut records, requests) = plan(connection, &mut lines);
     connection.write(lines);
     if !opens_alone {
         connection.opened().await.inspect_err(|_| connection.break_off())?;
     }
 
+    let mut ops = Vec::new();
     for calls in requests {
-        let (made, op) = (calls.end, job.scenario.steps[records[calls.start].step as usize].op);
-        let outcomes = connection.outcomes(op, calls.len()).await;
+        let made = calls.end;
+        ops.clear();
+        ops.extend(records[calls.clone()].iter().map(|record| job.scenario.steps[record.step as usize].op));
+        let outcomes = connection.outcomes(&ops).await;
         records[calls].iter_mut().zip(outcomes).for_each(|(record, outcome)| record.outcome = outcome);
-        if connection.is_over() || job.timeouts.is_stopped() || job.is_too_slow(made) {
+        if connection.is_over() || (made < records.len() && job.must_end()) {
             connection.break_off();
             records.truncate(made);
             break;
@@ -38,7 +42,8 @@ pub(super) async fn write_ahead(connection: &Connection<'_>, mut lines: Vec<u8>)
 }
 
 /// Writes every request of the case. Gives the records, and which of them each request answers.
-fn plan(job: &Job<'_>, lines: &mut Vec<u8>) -> (Vec<Record>, Vec<Range<usize>>) {
+fn plan(connection: &Connection<'_>, lines: &mut Vec<u8>) -> (Vec<Record>, Vec<Range<usize>>) {
+    let (job, names_ops) = (connection.job, connection.info.can(Ability::Overlap));
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
     let (mut records, mut requests) = (std::mem::take(&mut job.watch.journal().history.records), Vec::new());
     let mut write = |calls: &[(usize, KeyId)], at: u64| {
@@ -49,7 +54,7 @@ fn plan(job: &Job<'_>, lines: &mut Vec<u8>) -> (Vec<Record>, Vec<Range<usize>>) 
             ticks.zip(calls).map(|(tick, &(step, key))| timeline.record(step, key, tick..tick + count)),
         );
         let call_of = |record: &Record| job.call(record.step as usize, record.key, record.now);
-        wire::write_request(lines, &Vec::from_iter(records[first..].iter().map(call_of)));
+        wire::write_request(lines, &Vec::from_iter(records[first..].iter().map(call_of)), names_ops);
         requests.push(first..records.len());
     };
     for group in job.scenario.groups() {

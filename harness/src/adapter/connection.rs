@@ -1,6 +1,7 @@
 //! Requests and replies during one case. It ends at the first crash, hang or breach of the protocol.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -10,10 +11,11 @@ use super::activity::Activity;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
 use super::{burst, wire};
-use crate::Profile;
+use crate::Ability;
 use crate::history::Record;
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::run::{Burst, Call, DEFAULT_TIMEOUT, Job, Reconnection, RunError, Timeouts, Transport};
+use crate::run::{Burst, Call, DEFAULT_TIMEOUT, Job, Reconnection, RunError, Timeouts, Timers, Transport};
 use crate::scenario::Op;
 use crate::text::with_log;
 
@@ -24,10 +26,11 @@ pub(super) struct Connection<'a> {
     /// `None` once it has had to be ended.
     pub(super) process: RefCell<Option<Process>>,
     pub(super) job: &'a Job<'a>,
-    pub(super) profile: &'a Profile,
+    pub(super) info: &'a SubjectInfo,
     pub(super) activity: &'a Activity,
     pub(super) reconnection: &'a Reconnection,
     pub(super) breach: RefCell<Option<String>>,
+    pub(super) unknown_fields: RefCell<BTreeSet<String>>,
 }
 
 /// Starting an interpreter and loading libraries is no call, so a short time-out does not cut it short.
@@ -95,7 +98,7 @@ impl Connection<'_> {
         } else {
             self.job.timeouts.timeout
         };
-        match self.reply(timeout, |line| wire::read_reply(None, line)).await {
+        match self.reply(timeout, |line| wire::read_reply(None, line, &mut BTreeSet::new())).await {
             Ok(Outcome::Answered(_)) => {
                 self.process.borrow_mut().iter_mut().for_each(Process::note_opened);
                 Ok(())
@@ -104,18 +107,20 @@ impl Connection<'_> {
         }
     }
 
-    /// The outcomes of the next request, which had so many calls.
-    pub(super) async fn outcomes(&self, op: Op, calls: usize) -> Vec<Outcome> {
+    /// The outcomes of the next request, which had these calls.
+    pub(super) async fn outcomes(&self, ops: &[Op]) -> Vec<Outcome> {
+        let calls = ops.len();
         let timeout = self.job.timeouts.timeout.saturating_mul(1 + calls as u32 / HITS_A_TIMEOUT);
-        let read = |line: &[u8]| match calls {
-            1 => wire::read_reply(Some(op), line).map(|outcome| vec![outcome]),
-            _ => wire::read_burst(calls, line),
+        let read = |line: &[u8]| match (ops, &mut *self.unknown_fields.borrow_mut()) {
+            (&[op], unknown) => wire::read_reply(Some(op), line, unknown).map(|outcome| vec![outcome]),
+            (_, unknown) => wire::read_burst(ops, line, unknown),
         };
         self.reply(timeout, read).await.unwrap_or_else(|outcome| vec![outcome; calls])
     }
 
     /// Ends the case, and files the adapter's log.
     pub(super) fn finish(&self) {
+        self.job.watch.journal().history.unknown_fields = self.unknown_fields.take();
         let Some(mut process) = self.process.take() else { return };
         if let Some(line) = process.unasked_line() {
             return drop(self.end(process, None, Some(wire::surplus(&line))));
@@ -128,17 +133,22 @@ impl Connection<'_> {
 impl Transport for Connection<'_> {
     fn send<'a>(&'a self, calls: &[Call<'a>]) -> LocalBoxFuture<'a, Vec<Outcome>> {
         let mut line = Vec::new();
-        wire::write_request(&mut line, calls);
+        wire::write_request(&mut line, calls, self.info.can(Ability::Overlap));
         self.write(line);
-        Box::pin(self.outcomes(calls[0].op(), calls.len()))
+        let ops = Vec::from_iter(calls.iter().map(Call::op));
+        Box::pin(async move { self.outcomes(&ops).await })
     }
 
     fn bursts(&self, steps: Range<usize>) -> Option<Vec<Burst>> {
         Some(burst::bursts(self.job, steps))
     }
 
-    fn is_deterministic(&self) -> bool {
-        false
+    fn info(&self) -> &SubjectInfo {
+        self.info
+    }
+
+    fn timers(&self) -> Timers {
+        Timers::Own
     }
 
     /// It times its own replies, and knows how to end a process that is stuck.
@@ -152,6 +162,6 @@ impl Transport for Connection<'_> {
     }
 
     fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration> {
-        self.reconnection.pause(self.job, self.profile, unheard)
+        self.reconnection.pause(self.job, &self.info.profile, unheard)
     }
 }

@@ -3,16 +3,19 @@
 use std::ffi::OsString;
 
 use ratetwin_reference::{Anchor, Boundary, Charges};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::connection::start_up_timeout;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
-use super::wire::{self, PROTOCOL, not_json, quote};
+use super::wire::{self, MOST_UNKNOWN_FIELDS, PROTOCOL, not_json, quote};
 use crate::info::{Backend, Driver, SubjectInfo};
 use crate::run::Timeouts;
-use crate::text::{excerpt, with_log};
+use crate::text::{excerpt, unknown, with_log};
 use crate::{Ability, Profile};
+
+const GREETING_FIELDS: [&str; 6] = ["protocol", "name", "can", "profile", "cleans_up", "error"];
 
 pub(super) async fn greet(
     command: &[OsString],
@@ -25,7 +28,10 @@ pub(super) async fn greet(
     process.send(wire::hello());
     let timeout = start_up_timeout(timeouts);
     let silence = match process.line(|| timeout, timeouts).await.map(|line| read_greeting(&line, &program)) {
-        Ok(Ok(info)) => return Ok((process, info)),
+        Ok(Ok(info)) => {
+            process.cleans_up = info.cleans_up;
+            return Ok((process, info));
+        }
         Ok(Err(problem)) => return Err(with_log(problem, &process.terminate(None).1)),
         Err(silence) => silence,
     };
@@ -72,15 +78,35 @@ pub(crate) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<SubjectI
 
     let name = field("name").and_then(Value::as_str).filter(|name| !name.is_empty()).unwrap_or(fallback_name);
     let mut info = SubjectInfo::new(name.chars().take(200).collect::<String>(), Driver::Adapter);
+    info.cleans_up = field("cleans_up") == Some(&Value::Bool(true));
+    let profile_fields = || Profile::FIELDS.iter().copied().chain(["backend"]);
+    for name in greeting.keys().filter(|name| !GREETING_FIELDS.contains(&name.as_str())) {
+        info.warnings.push(if profile_fields().any(|known| known == name) {
+            format!("`{name}` was ignored; it belongs inside `profile`")
+        } else {
+            unknown(name, "a field of the reply to `hello`", GREETING_FIELDS)
+        });
+    }
     if let Some(can) = field("can") {
         let names = can.as_array().ok_or("`can` must be a list of abilities, such as [\"peek\"]")?;
-        let offered = Ability::ALL.iter().filter(|ability| names.iter().any(|name| name == ability.name()));
-        offered.for_each(|&ability| info.offer(ability));
+        for name in names {
+            let name = name.as_str().map_or_else(|| name.to_string(), String::from);
+            match Ability::ALL.iter().find(|ability| name == ability.name()) {
+                Some(&ability) => info.offer(ability),
+                None if name == "hit" => {}
+                None => {
+                    info.warnings.push(unknown(&name, "an ability", Ability::ALL.iter().map(|it| it.name())))
+                }
+            }
+        }
     }
     if let Some(profile) = field("profile") {
         let fields =
             profile.as_object().ok_or("`profile` must be an object, such as {\"anchor\":\"first-hit\"}")?;
         for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+            if profile_fields().all(|known| known != name) {
+                info.warnings.push(unknown(name, "a profile field", profile_fields()));
+            }
             declare(&mut info, name, value).map_err(|expected| {
                 format!(
                     "the profile's `{name}` is {}, and must be {expected}",
@@ -89,10 +115,11 @@ pub(crate) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<SubjectI
             })?;
         }
     }
+    info.warnings.truncate(MOST_UNKNOWN_FIELDS);
     Ok(info)
 }
 
-/// Applies one profile field, or says what its value should be. Unknown fields are ignored.
+/// Applies one profile field, or says what its value should be.
 fn declare(info: &mut SubjectInfo, name: &str, value: &Value) -> Result<(), String> {
     let number = || {
         let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
@@ -123,6 +150,14 @@ fn declare(info: &mut SubjectInfo, name: &str, value: &Value) -> Result<(), Stri
         "deadline_ms" => profile.deadline_ms(number()?),
         "cost_max" => profile.cost_max(number()?),
         "real_clock" => profile.real_clock(flag()?),
+        "cooldown_ms" => profile.cooldown_ms(number()?),
+        "reply_timeout_ms" => profile.reply_timeout_ms(number()?),
+        "cluster" => profile.cluster(flag()?),
+        "other_prefixes" => {
+            info.other_prefixes =
+                Vec::deserialize(value).map_err(|_| "a list of strings, such as [\"stats\"]")?;
+            profile
+        }
         "backend" => {
             info.backend = Some(either(value, ("dynamodb", Backend::DynamoDb), ("redis", Backend::Redis))?);
             profile

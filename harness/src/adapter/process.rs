@@ -15,10 +15,13 @@ use tokio::sync::mpsc::error::TryRecvError;
 use super::lines::{self, Batch, Silence};
 use super::log::Log;
 use super::process_tree::ProcessTree;
-use crate::run::Timeouts;
+use crate::run::{Stopwatch, Timeouts};
 
 /// How long an adapter gets to exit by itself, and its last words to arrive.
 const TIME_TO_EXIT: Duration = Duration::from_millis(500);
+/// The same for one that says that it cleans up: at the end of its input, and after SIGTERM.
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(10);
+const TIME_TO_CLEAN_UP_IF_STUCK: Duration = Duration::from_secs(2);
 const STOP_CHECK: Duration = Duration::from_millis(100);
 
 pub(super) struct Process {
@@ -29,6 +32,7 @@ pub(super) struct Process {
     pub(super) log: Log,
     /// Whether it has answered an `open`.
     pub(super) has_opened: bool,
+    pub(super) cleans_up: bool,
 }
 
 impl Process {
@@ -53,7 +57,8 @@ impl Process {
                 input.write_all(&bytes)
             })
         });
-        Ok(Self { tree, requests: Some(requests), replies, unread: VecDeque::new(), log, has_opened: false })
+        let (requests, unread) = (Some(requests), VecDeque::new());
+        Ok(Self { tree, requests, replies, unread, log, has_opened: false, cleans_up: false })
     }
 
     pub(super) fn id(&self) -> u32 {
@@ -73,17 +78,19 @@ impl Process {
     }
 
     /// The next line. `timeout` is asked again and again, since it may grow during the wait.
+    /// Time in which the adapter waits for a core does not count.
     pub(super) async fn line(
         &mut self,
         timeout: impl Fn() -> Duration,
         timeouts: &Timeouts,
     ) -> Result<Vec<u8>, Silence> {
-        let (mut began, mut had_died) = (None, false);
+        let (mut stopwatch, mut had_died) = (None, false);
         loop {
             if let Some(line) = self.unread.pop_front() {
                 return Ok(line);
             }
-            let left = timeout().saturating_sub(began.get_or_insert_with(Instant::now).elapsed());
+            let waited = stopwatch.get_or_insert_with(|| Stopwatch::start(self.id())).elapsed();
+            let left = timeout().saturating_sub(waited);
             match tokio::time::timeout(left.min(STOP_CHECK), self.replies.recv()).await {
                 Ok(batch) => self.unread = batch.unwrap_or(Err(Silence::Ended))?.into(),
                 // A process of its own making may still hold its output open.
@@ -129,28 +136,40 @@ impl Process {
     /// Ends a process that went wrong. Says how it exited, if it did so itself, and gives its log.
     pub(super) fn terminate(mut self, silence: Option<Silence>) -> (String, String) {
         if silence == Some(Silence::Ended) {
-            wait_for(|| self.tree.status().is_some());
+            self.wait_for_exit(TIME_TO_EXIT);
         }
         let end = match self.tree.status() {
             Some(status) => format!("exited ({status})"),
             None => "closed its standard output".into(),
         };
+        if self.cleans_up && self.tree.status().is_none() {
+            self.tree.ask_to_end();
+            self.wait_for_exit(TIME_TO_CLEAN_UP_IF_STUCK);
+        }
         self.tree.kill();
-        wait_for(|| self.log.is_complete());
+        wait_for(TIME_TO_EXIT, || self.log.is_complete());
         (end, self.log.text())
+    }
+
+    /// Replies that are still on their way are dropped, or a full pipe would keep it from getting there.
+    fn wait_for_exit(&mut self, most: Duration) {
+        wait_for(most, || {
+            let _ = self.replies.try_recv();
+            self.tree.status().is_some()
+        });
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.end_input();
-        wait_for(|| self.tree.status().is_some());
+        self.wait_for_exit(if self.cleans_up { TIME_TO_CLEAN_UP } else { TIME_TO_EXIT });
     }
 }
 
-fn wait_for(mut done: impl FnMut() -> bool) {
+fn wait_for(most: Duration, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
-    while !done() && start.elapsed() < TIME_TO_EXIT {
+    while !done() && start.elapsed() < most {
         thread::sleep(Duration::from_millis(1));
     }
 }

@@ -1,9 +1,9 @@
 //! An adapter's process and all that it starts, which end together.
 
-use std::fs;
 use std::io;
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
+
+use crate::run::processes;
 
 pub(super) struct ProcessTree {
     pub(super) child: Child,
@@ -35,6 +35,12 @@ impl ProcessTree {
         }
     }
 
+    /// Sends the group SIGTERM.
+    pub(super) fn ask_to_end(&mut self) {
+        self.note_descendants();
+        group::ask_to_end(&self.child);
+    }
+
     pub(super) fn kill(&mut self) {
         self.note_descendants();
         group::kill(&self.child);
@@ -51,24 +57,6 @@ impl Drop for ProcessTree {
             let _ = (guard.kill(), guard.wait());
         }
     }
-}
-
-/// The folder in `/proc` of each of a process's threads. None on a system without it.
-pub(super) fn threads(process: u32) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// A process, then its descendants as far as the system tells.
-pub(super) fn processes(root: u32) -> Vec<u32> {
-    let (mut found, mut visited) = (vec![root], 0);
-    while let Some(&parent) = found.get(visited) {
-        for children in threads(parent).filter_map(|thread| fs::read_to_string(thread.join("children")).ok())
-        {
-            found.extend(children.split_whitespace().filter_map(|id| id.parse::<u32>().ok()));
-        }
-        visited += 1;
-    }
-    found
 }
 
 #[cfg(unix)]
@@ -90,6 +78,10 @@ mod group {
         spawn_apart(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null())).ok()
     }
 
+    pub(super) fn ask_to_end(child: &Child) {
+        let _ = kill_process_group(Pid::from_child(child), Signal::TERM);
+    }
+
     pub(super) fn kill(child: &Child) {
         let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
     }
@@ -107,6 +99,8 @@ mod group {
     pub(super) fn guard(_: &Child) -> Option<Child> {
         None
     }
+
+    pub(super) fn ask_to_end(_: &Child) {}
 
     pub(super) fn kill(_: &Child) {}
 }

@@ -47,9 +47,9 @@ pub(crate) fn connect(command: &[OsString], timeouts: &Timeouts) -> Result<Box<d
     // The caller's own thread may be inside another runtime, where blocking on this one would panic.
     let greeted =
         std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, timeouts))).join());
-    let (process, mut info) =
+    let (process, info) =
         greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
-    let supplied = Supplied::start(Supply::on_loopback(info.backend)?, &mut info)?;
+    let supplied = Supplied::start(Supply::on_loopback(info.backend)?, &info)?;
     let (command, process, (activity, reconnection)) = (command.to_vec(), Some(process), Default::default());
     Ok(Box::new(AdapterSession { command, info, process, supplied, activity, reconnection, timers }))
 }
@@ -62,9 +62,9 @@ impl AdapterSession {
         };
         self.activity.follow(process.id());
         process.log.begin_case();
-        let (profile, activity, reconnection) = (&self.info.profile, &self.activity, &self.reconnection);
-        let (process, breach) = (Some(process).into(), None.into());
-        let connection = Connection { process, job, profile, activity, reconnection, breach };
+        let (info, activity, reconnection) = (&self.info, &self.activity, &self.reconnection);
+        let (process, (breach, unknown_fields)) = (Some(process).into(), Default::default());
+        let connection = Connection { process, job, info, activity, reconnection, breach, unknown_fields };
         let result = self.timers.block_on(self.run_case(&connection));
         connection.finish();
         self.process = connection.process.take();
@@ -102,6 +102,14 @@ impl Session for AdapterSession {
                 return result;
             }
         }
+    }
+
+    fn restart(&mut self) {
+        self.process.take_if(|process| process.has_opened);
+    }
+
+    fn may_use_disk(&self) -> bool {
+        true
     }
 
     fn audit(&mut self) -> Result<(), String> {

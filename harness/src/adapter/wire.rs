@@ -1,8 +1,11 @@
 //! Requests and replies of protocol version 1, as lines of JSON.
 
+use std::collections::BTreeSet;
+use std::fmt;
 use std::io::Write;
 
 use ratetwin_limiter::Window;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -13,6 +16,8 @@ use crate::text::excerpt;
 
 pub(super) const PROTOCOL: u8 = 1;
 const INFALLIBLE: &str = "a vector takes every write";
+/// A reply whose field names are data would have no end of them.
+pub(crate) const MOST_UNKNOWN_FIELDS: usize = 16;
 
 pub(super) fn hello() -> Vec<u8> {
     format!("{{\"op\":\"hello\",\"protocol\":{PROTOCOL}}}\n").into_bytes()
@@ -27,8 +32,8 @@ pub(super) fn open(scenario: &Scenario, namespace: &str, now: u64, endpoint: Opt
     format!("{{\"op\":\"open\",{fields}{endpoint}}}\n").into_bytes()
 }
 
-/// Writes one call, or several as a burst.
-pub(super) fn write_request(line: &mut Vec<u8>, calls: &[Call<'_>]) {
+/// Writes one call, or several as a burst, which under `overlap` names the op of each.
+pub(super) fn write_request(line: &mut Vec<u8>, calls: &[Call<'_>], names_ops: bool) {
     if let &[call] = calls {
         write!(line, r#"{{"op":"{}""#, call.op().name()).expect(INFALLIBLE);
         if call.op().takes_key() {
@@ -40,6 +45,9 @@ pub(super) fn write_request(line: &mut Vec<u8>, calls: &[Call<'_>]) {
     line.extend(br#"{"op":"burst","hits":["#);
     for (index, &call) in calls.iter().enumerate() {
         line.extend(if index == 0 { "{" } else { ",{" }.bytes());
+        if names_ops {
+            write!(line, r#""op":"{}","#, call.op().name()).expect(INFALLIBLE);
+        }
         write_arguments(line, call);
         line.push(b'}');
     }
@@ -57,31 +65,59 @@ fn write_arguments(line: &mut Vec<u8>, call: Call<'_>) {
     if call.cost() > 1 {
         write!(line, r#","cost":{}"#, call.cost()).expect(INFALLIBLE);
     }
+    if call.step.late_timers {
+        line.extend(br#","late_timers":true"#);
+    }
     if let Some(caps) = &call.step.policy {
         line.extend(br#","policy":"#);
         serde_json::to_writer(line, caps).expect(INFALLIBLE);
     }
 }
 
-/// Fields stay raw, since any number is an answer, even one too large for a float.
-#[derive(Deserialize)]
-struct Fields<'a> {
-    #[serde(borrow, default, deserialize_with = "null_included")]
-    count: Option<&'a RawValue>,
-    #[serde(borrow, default, deserialize_with = "null_included")]
-    size: Option<&'a RawValue>,
-    allowed: Option<&'a RawValue>,
-    remaining: Option<&'a RawValue>,
-    reset_at: Option<&'a RawValue>,
-    window: Option<&'a RawValue>,
-    limit: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
-    applied: Option<&'a RawValue>,
-    replies: Option<&'a RawValue>,
+macro_rules! fields {
+    ($($field:ident)*) => {
+        /// Fields stay raw, since any number is an answer, even one too large for a float.
+        #[derive(Default)]
+        struct Fields<'a> {
+            $($field: Option<&'a RawValue>,)*
+            unknown: Vec<String>,
+        }
+
+        pub(crate) const REPLY_FIELDS: &[&str] = &[$(stringify!($field),)*];
+
+        #[derive(Deserialize)]
+        #[serde(field_identifier)]
+        #[allow(non_camel_case_types, reason = "they are the names on the wire")]
+        enum Field { $($field,)* Unknown(String) }
+
+        impl<'a> Visitor<'a> for Fields<'a> {
+            type Value = Self;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
+                while let Some((field, value)) = map.next_entry::<Field, &RawValue>()? {
+                    // For a count, `null` is a wrong answer. Elsewhere it is no answer.
+                    let is_given = value.get() != "null" || matches!(field, Field::count | Field::size);
+                    match field {
+                        $(Field::$field => self.$field = is_given.then_some(value),)*
+                        Field::Unknown(name) => self.unknown.push(name),
+                    }
+                }
+                Ok(self)
+            }
+        }
+    };
 }
 
-fn null_included<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
-    Deserialize::deserialize(deserializer).map(Some)
+fields!(count size allowed remaining reset_at window limit error applied replies);
+
+impl<'a> Deserialize<'a> for Fields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
 }
 
 pub(super) fn quote(line: &[u8]) -> String {
@@ -115,9 +151,7 @@ pub(super) fn looks_like_reply(line: &[u8]) -> bool {
 
 impl<'a> Fields<'a> {
     fn read(op: &str, line: &'a [u8]) -> Result<Self, String> {
-        // Serde would take a list for the fields in order.
-        let is_object = line.trim_ascii_start().starts_with(b"{");
-        serde_json::from_slice(line).ok().filter(|_| is_object).ok_or_else(|| not_json(op, line))
+        serde_json::from_slice(line).map_err(|_| not_json(op, line))
     }
 
     fn failure(&self) -> Option<Outcome> {
@@ -188,16 +222,25 @@ impl<'a> Fields<'a> {
 }
 
 /// Reads the reply to a call, or with no `op` to `open`. An error is a breach of the protocol.
-pub(crate) fn read_reply(op: Option<Op>, line: &[u8]) -> Result<Outcome, String> {
+pub(crate) fn read_reply(
+    op: Option<Op>,
+    line: &[u8],
+    unknown: &mut BTreeSet<String>,
+) -> Result<Outcome, String> {
     let name = op.map_or("open", Op::name);
-    let fields = Fields::read(name, line)?;
+    let mut fields = Fields::read(name, line)?;
+    unknown.extend(fields.unknown.drain(..).take(MOST_UNKNOWN_FIELDS.saturating_sub(unknown.len())));
     fields.failure().map_or_else(|| fields.answer(op).map(Outcome::Answered), Ok).map_err(|cause| {
         format!("the reply to `{name}` was {}, but {cause}; answer each request with one line, and log to standard error", quote(line))
     })
 }
 
-pub(crate) fn read_burst(hits: usize, line: &[u8]) -> Result<Vec<Outcome>, String> {
-    let fields = Fields::read("burst", line)?;
+pub(crate) fn read_burst(
+    ops: &[Op],
+    line: &[u8],
+    unknown: &mut BTreeSet<String>,
+) -> Result<Vec<Outcome>, String> {
+    let (fields, hits) = (Fields::read("burst", line)?, ops.len());
     if let Some(failure) = fields.failure() {
         return Ok(vec![failure; hits]);
     }
@@ -209,5 +252,9 @@ pub(crate) fn read_burst(hits: usize, line: &[u8]) -> Result<Vec<Outcome>, Strin
             quote(line)
         )
     })?;
-    replies.iter().map(|reply| read_reply(Some(Op::Hit), reply.get().as_bytes())).collect()
+    replies
+        .iter()
+        .zip(ops)
+        .map(|(reply, &op)| read_reply(Some(op), reply.get().as_bytes(), unknown))
+        .collect()
 }

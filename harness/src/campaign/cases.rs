@@ -3,17 +3,21 @@
 //! Threads take batches in any order, but results are added up in order of number. So the first
 //! failure and every count are the same however many threads there are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
+use super::budget::Budget;
+use super::known::Standard;
 use super::source::Source;
+use super::trials::runs_to_pass;
 use super::world::World;
+use crate::adapter::wire::MOST_UNKNOWN_FIELDS;
 use crate::history::Run;
 use crate::info::{Driver, SubjectInfo};
-use crate::judge::{Coverage, Violation, judge};
-use crate::rule::Rules;
+use crate::judge::{Coverage, Signature, Symptom, Violation};
+use crate::reply::Outcome;
 use crate::run::{Executor, Halt, WorkerPool};
+use crate::scenario::Scenario;
 use crate::{Reached, lock};
 
 /// Enough of the quickest cases that threads seldom meet at the lock.
@@ -29,7 +33,11 @@ pub(super) struct Tally {
     pub(super) digest: u64,
     /// Cases on which the judge ran out of budget.
     pub(super) undecided: u64,
-    pub(super) cut_short: u64,
+    /// For each known fault, by index, the cases in which it showed.
+    pub(super) passed_over: BTreeMap<usize, u64>,
+    /// Saved scenarios with a race that is not scheduled, and all their runs.
+    pub(super) races: (u64, u64),
+    pub(super) unknown_fields: BTreeSet<String>,
 }
 
 impl Tally {
@@ -40,13 +48,39 @@ impl Tally {
         self.coverage.add(&other.coverage);
         self.digest = self.digest.wrapping_add(other.digest);
         self.undecided += other.undecided;
-        self.cut_short += other.cut_short;
+        other
+            .passed_over
+            .iter()
+            .for_each(|(&fault, cases)| *self.passed_over.entry(fault).or_default() += cases);
+        self.races = (self.races.0 + other.races.0, self.races.1 + other.races.1);
+        let room = MOST_UNKNOWN_FIELDS.saturating_sub(self.unknown_fields.len());
+        self.unknown_fields.extend(other.unknown_fields.iter().take(room).cloned());
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Counterexample {
     pub(super) run: Run,
     pub(super) violation: Violation,
+    /// The known faults that showed before it, by index.
+    pub(super) passed_over: Vec<usize>,
+}
+
+impl Counterexample {
+    /// On virtual timers a call that waits for ever takes no real time.
+    pub(super) fn waits_for_hang(&self, info: &SubjectInfo) -> bool {
+        let history = &self.run.history;
+        history.records.iter().any(|record| record.outcome == Outcome::Hung)
+            && (!info.has_virtual_timers() || history.abandoned)
+    }
+
+    pub(super) fn symptom(&self) -> Symptom {
+        Symptom::of(&self.run, &self.violation)
+    }
+
+    pub(super) fn signature(&self, info: &SubjectInfo) -> Signature {
+        Signature::of(&self.run, info, &self.violation)
+    }
 }
 
 /// Why a search ended before its source did.
@@ -61,9 +95,7 @@ pub(super) enum Ending {
 pub(super) struct CaseRunner {
     pub(super) source: Arc<Source>,
     pub(super) first_unit: u64,
-    pub(super) info: SubjectInfo,
-    pub(super) muted: Rules,
-    pub(super) deadline: Option<Instant>,
+    pub(super) standard: Standard,
     pub(super) jobs: usize,
 }
 
@@ -85,31 +117,46 @@ impl Batches {
         self.in_hand[worker] = None;
         self.is_ending |= result.1.is_some();
         self.waiting.insert(batch, result);
-        // A failure in a later batch outranks an earlier one that was merely cut short.
-        while matches!(self.ending, None | Some(Ending::CutShort))
+        while self.ending.is_none()
             && let Some((tally, ending)) = self.waiting.remove(&self.added_up)
         {
             self.tally.add(&tally);
             self.added_up += 1;
-            self.ending = ending.or(self.ending.take());
+            self.ending = ending;
         }
+    }
+
+    /// Cases after one that was cut short are not counted, so that a number of cases repeats the run.
+    /// A failure among them is still kept.
+    fn end(&mut self) -> (Tally, Option<Ending>) {
+        let is_unfinished = self.in_hand.iter().any(Option::is_some);
+        let mut ending = self.ending.take().or(is_unfinished.then_some(Ending::CutShort));
+        let mut later = std::mem::take(&mut self.waiting).into_values();
+        if matches!(ending, Some(Ending::CutShort))
+            && let Some((tally, found)) = later.find(|(_, ending)| matches!(ending, Some(Ending::Found(..))))
+        {
+            self.tally.add(&tally);
+            ending = found;
+        }
+        (std::mem::take(&mut self.tally), ending)
     }
 }
 
 impl CaseRunner {
-    /// `tick` is told the tally so far and how many units that covers.
+    /// `tick` is told the tally so far, and how much of the source or the budget that has taken.
     pub(super) fn run(
         self,
         pool: &Arc<WorkerPool>,
-        tick: &mut dyn FnMut(&Tally, u64),
+        budget: &mut Budget,
+        tick: &mut dyn FnMut(&Tally, f64),
     ) -> (Tally, Option<Ending>) {
-        let is_quick = self.info.backend.is_none() && self.info.driver != Driver::Adapter;
+        let is_quick = self.standard.info.backend.is_none() && self.standard.info.driver != Driver::Adapter;
         let size = if is_quick && matches!(*self.source, Source::Generated { .. }) { QUICK_BATCH } else { 1 };
         let (first_unit, units) = (self.first_unit, self.source.units().saturating_sub(self.first_unit));
         let jobs = self.jobs.min(usize::try_from(units.div_ceil(size)).unwrap_or(usize::MAX));
         let batches = Arc::new(Mutex::new(Batches { in_hand: vec![None; jobs], ..Batches::default() }));
 
-        let shared = Arc::clone(&batches);
+        let (shared, out_of_time) = (Arc::clone(&batches), budget.flag());
         let work = move |worker: usize, executor: &mut Executor| loop {
             let batch = {
                 let batches = &mut *lock(&shared);
@@ -124,6 +171,7 @@ impl CaseRunner {
                 batch
             };
             let start = batch * size;
+            executor.timeouts.out_of_time = Arc::clone(&out_of_time);
             let result = self
                 .run_batch(executor, first_unit + start..first_unit + units.min(start.saturating_add(size)));
             if executor.is_abandoned() {
@@ -131,47 +179,29 @@ impl CaseRunner {
             }
             lock(&shared).finish(worker, batch, result);
         };
+        budget.update();
         let supervised = pool.supervise(jobs, work, &mut || {
             let (tally, done) = {
                 let batches = lock(&batches);
                 (batches.tally.clone(), batches.added_up * size)
             };
-            tick(&tally, first_unit + done);
+            tick(&tally, budget.update().max((first_unit + done) as f64 / (first_unit + units) as f64));
         });
-        let batches = &mut *lock(&batches);
-        (std::mem::take(&mut batches.tally), supervised.err().map(Ending::Unusable).or(batches.ending.take()))
+        let (tally, ending) = lock(&batches).end();
+        (tally, supervised.err().map(Ending::Unusable).or(ending))
     }
 
     fn run_batch(&self, executor: &mut Executor, units: std::ops::Range<u64>) -> (Tally, Option<Ending>) {
         let (mut tally, mut ending) = (Tally::default(), None);
-        executor.timeouts.may_cut_short = matches!(*self.source, Source::Generated { .. });
         for unit in units {
             let mut runs = 0;
             self.source.visit(unit, &mut |scenario| {
-                let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-                let mut run = match if is_late { Err(Halt::Stopped) } else { executor.run(scenario) } {
-                    Ok(run) => run,
-                    Err(halt) => {
-                        ending = Some(if let Halt::Unusable(cause) = halt { Ending::Unusable(cause) } else { Ending::CutShort });
-                        return None;
-                    }
-                };
-                let judgement = judge(&run, &self.info, self.muted);
                 let is_repeat = matches!(&*self.source, Source::World(_, shard) if World::is_repeat(shard.case(unit), runs));
                 runs += 1;
-                if !is_repeat {
-                    tally.cases += 1;
-                    tally.calls += run.history.records.len() as u64;
-                    tally.reached.observe(&run, &self.info);
-                    tally.coverage.add(&judgement.coverage);
-                    tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
-                    tally.undecided += u64::from(judgement.out_of_budget);
-                    tally.cut_short += u64::from(run.history.cut_short);
-                }
-                if let Some(violation) = judgement.violation {
-                    ending = Some(Ending::Found(unit, Box::new(Counterexample { run, violation })));
-                    return None;
-                }
+                let mut uncounted = None;
+                let tally = if is_repeat { uncounted.insert(Tally::default()) } else { &mut tally };
+                let ran = self.run_case(executor, unit, &scenario, tally);
+                let mut run = ran.map_err(|end| ending = Some(end)).ok()?;
                 let turns = std::mem::take(&mut run.history.turns);
                 executor.recycle(run);
                 Some(turns)
@@ -181,5 +211,60 @@ impl CaseRunner {
             }
         }
         (tally, ending)
+    }
+
+    fn run_case(
+        &self,
+        executor: &mut Executor,
+        unit: u64,
+        scenario: &Arc<Scenario>,
+        tally: &mut Tally,
+    ) -> Result<Run, Ending> {
+        let (info, is_saved) = (&self.standard.info, matches!(*self.source, Source::Listed(_)));
+        // A saved scenario gets what it was confirmed with: a new process, and many runs if it may pass by chance.
+        let (wanted, mut runs) = (if is_saved { runs_to_pass(scenario, info) } else { 1 }, 0);
+        if is_saved {
+            executor.restart();
+        }
+        let (mut run, finding) = loop {
+            let ran = if executor.timeouts.is_out_of_time() {
+                Err(Halt::Stopped)
+            } else {
+                executor.run(Arc::clone(scenario))
+            };
+            let mut run = ran.map_err(|halt| match halt {
+                Halt::Unusable(cause) => Ending::Unusable(cause),
+                Halt::Stopped => Ending::CutShort,
+            })?;
+            let finding = self.standard.judge(&mut run);
+            runs += 1;
+            if runs == wanted || finding.violation.is_some() {
+                break (run, finding);
+            }
+        };
+        if run.history.cut_short && finding.violation.is_none() {
+            return Err(Ending::CutShort);
+        }
+
+        tally.cases += 1;
+        tally.calls += run.history.records.len() as u64;
+        tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
+        tally.undecided += u64::from(finding.out_of_budget);
+        tally.unknown_fields.append(&mut run.history.unknown_fields);
+        finding.passed_over.iter().for_each(|&fault| *tally.passed_over.entry(fault).or_default() += 1);
+        if wanted > 1 {
+            tally.races = (tally.races.0 + 1, tally.races.1 + runs);
+        }
+        if let Some(coverage) = &finding.coverage {
+            tally.reached.observe(&run, info);
+            tally.coverage.add(coverage);
+        }
+        match finding.violation {
+            Some(violation) => Err(Ending::Found(
+                unit,
+                Box::new(Counterexample { run, violation, passed_over: finding.passed_over }),
+            )),
+            None => Ok(run),
+        }
     }
 }

@@ -1,203 +1,202 @@
-//! Shrinking a failure, then seeing whether it repeats.
+//! From a failing case to one worth saving: small, in ordinary values, and sure to fail again.
 
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
 use super::cases::Counterexample;
-use crate::info::{Driver, SubjectInfo};
-use crate::judge::judge;
-use crate::lock;
-use crate::reply::Outcome;
-use crate::rule::Rules;
-use crate::run::{Executor, Halt, WorkerPool};
+use super::shrinking::{Manner, Shrunk, shrink};
+use super::trials::{Trials, attempt, runs_to_pass};
+use crate::info::Driver;
+use crate::judge::Signature;
+use crate::report::{Needs, Reruns};
 use crate::scenario::Scenario;
-use crate::shrink::{Clues, Shrinker};
 
-/// A scenario that hangs costs a whole time-out, so shrinking one uses a fraction of it.
-const TIMEOUT_FRACTION: u32 = 16;
-const SHORTEST_TIMEOUT: Duration = Duration::from_millis(100);
-/// What opening a store costs, in calls.
-const CALLS_AN_OPEN: u64 = 20;
-const CONFIRMATIONS: u32 = 3;
-/// How often a scenario whose calls race for real is run before it counts as passing.
-const TRIES_OF_A_RACE: u32 = 4;
+const CONFIRMATIONS: u64 = 3;
+/// How many other timings of a shrunk scenario are tried, to learn which of its instants matter.
+const OTHER_INSTANTS: u32 = 40;
+/// Of the time that is left, shrinking may take this share. The rest is for confirming, and for a hint.
+const SHARE_FOR_SHRINKING: f64 = 0.7;
 
-pub(super) struct Investigation {
-    pub(super) info: SubjectInfo,
-    pub(super) muted: Rules,
-    pub(super) timeout: Duration,
-    pub(super) shrinks: bool,
+pub(super) struct Investigation<'a> {
+    pub(super) trials: Trials<'a>,
+    /// Is told the smallest size so far and the number of tries.
+    pub(super) tick: &'a mut dyn FnMut(u64, u64),
 }
 
 pub(super) struct Conclusion {
     pub(super) found: Counterexample,
-    /// It did not fail every time that it was run again.
-    pub(super) is_flaky: bool,
+    pub(super) reruns: Reruns,
+    pub(super) needs: Needs,
 }
 
-/// All that a fresh thread needs to take over when a scenario hangs.
-struct ShrinkState {
-    shrinker: Option<Shrinker>,
-    original: Option<Counterexample>,
-    smallest: Option<Counterexample>,
-    tries: u64,
-    calls_left: u64,
-    /// Set by the first hang, after which the clock bounds the work.
-    deadline: Option<Instant>,
-    confirmed: u32,
-    is_flaky: bool,
-}
-
-impl Counterexample {
-    fn has_hang(&self) -> bool {
-        self.run.history.records.iter().any(|record| record.outcome == Outcome::Hung)
+impl Investigation<'_> {
+    /// For a scenario file, which is shown as it is.
+    pub(super) fn replay(&self, found: Counterexample) -> Conclusion {
+        // A replayed hang has had its full time-out, and a second would tell little.
+        let is_hang = found.waits_for_hang(&self.trials.standard.info);
+        let reruns = if is_hang { Reruns::default() } else { self.confirm(&found) };
+        Conclusion { found, reruns, needs: Needs::default() }
     }
 
-    fn clues(&self) -> Clues {
-        Clues::of(&self.run, self.violation.record)
-    }
-}
-
-impl ShrinkState {
-    fn current(&self) -> &Counterexample {
-        self.smallest.as_ref().or(self.original.as_ref()).expect("the original is kept to the end")
-    }
-}
-
-impl Investigation {
-    /// About twenty seconds' worth, counted in calls so that the result does not depend on the machine.
-    fn budget_in_calls(&self) -> u64 {
-        match (self.info.backend, self.info.driver) {
-            (Some(_), _) if self.info.has_virtual_timers() => 200_000,
-            (Some(_), _) => 30_000,
-            (None, Driver::Blocking) => 30_000_000,
-            (None, Driver::Futures) => 3_000_000,
-            (None, Driver::Adapter) => 2_000_000,
-        }
-    }
-
-    /// `tick` is told the smallest size so far and the number of tries.
+    /// `earlier` gives the cases that came before this one. An error is a panic of the harness's own.
     pub(super) fn run(
-        self,
-        pool: &Arc<WorkerPool>,
+        &mut self,
         found: Counterexample,
-        tick: &mut dyn FnMut(u64, u64),
-    ) -> (Conclusion, Result<(), String>) {
-        let state = Arc::new(Mutex::new(ShrinkState {
-            shrinker: self
-                .shrinks
-                .then(|| Shrinker::new(Arc::clone(&found.run.scenario), Some(found.clues()))),
-            deadline: self.waits_for_hangs(&found).then(|| Instant::now() + self.timeout),
-            original: Some(found),
-            smallest: None,
-            tries: 0,
-            calls_left: self.budget_in_calls(),
-            confirmed: 0,
-            is_flaky: false,
-        }));
-        pool.forget_hangs();
-        let shared = Arc::clone(&state);
-        let work = move |_, executor: &mut Executor| {
-            let _ = self.shrink(&shared, executor).and_then(|()| self.confirm(&shared, executor));
+        earlier: impl FnOnce() -> Vec<Scenario>,
+    ) -> Result<Conclusion, String> {
+        let (info, scenario) = (&self.trials.standard.info, &found.run.scenario);
+        let is_hang = found.waits_for_hang(info);
+        let moved = scenario.at_present().filter(|_| !info.profile.real_clock && !is_hang);
+        let moved = moved.map(|moved| self.fails(vec![moved], &found).pop());
+        let at_present = !info.profile.real_clock && !is_hang && !matches!(moved, Some(None));
+        let conclusion = self.conclude(
+            moved.flatten().as_ref().unwrap_or(&found),
+            Manner { at_present, ..Manner::default() },
+        )?;
+        if !conclusion.reruns.never_failed() {
+            return Ok(conclusion);
+        }
+        // Under the short time-out, a slow call may have passed for a hang.
+        if conclusion.found.waits_for_hang(info) {
+            return Ok(Conclusion { found, needs: Needs::default(), ..conclusion });
+        }
+        if info.driver != Driver::Adapter {
+            return Ok(conclusion);
+        }
+
+        // What failed in a used process passes in a new one, so shrinking went by what other cases had left there.
+        let after = |earlier: Vec<Scenario>| {
+            self.trials.afresh(Arc::new(Scenario { earlier, ..Scenario::clone(scenario) }))
         };
-        let supervised = pool.supervise(1, work, &mut || {
-            let (calls, tries) = {
-                let state = lock(&state);
-                (state.current().run.scenario.calls(), state.tries)
-            };
-            tick(calls, tries);
+        let isolated = after(Vec::new()).or_else(|| after(earlier()));
+        match isolated {
+            Some(isolated) => self
+                .conclude(&isolated, Manner { afresh: true, without_last_resorts: true, at_present: false }),
+            None => Ok(conclusion),
+        }
+    }
+
+    fn conclude(&mut self, found: &Counterexample, manner: Manner) -> Result<Conclusion, String> {
+        let now = Instant::now();
+        let share =
+            |deadline: Instant| now + deadline.saturating_duration_since(now).mul_f64(SHARE_FOR_SHRINKING);
+        let trials = Trials { deadline: self.trials.deadline.map(share), ..self.trials };
+        let Shrunk { mut smallest, plain, is_complete } = shrink(trials, found, manner, self.tick)?;
+
+        let mut needs = Needs { all_that_is_left: is_complete, early_days: false };
+        if smallest.run.scenario != plain {
+            // Times from 0 are easier to read, if it is the same failure there.
+            smallest = self.fails(vec![Scenario::clone(&plain)], &smallest).pop().unwrap_or(smallest);
+        } else if let Some(moved) = plain.at_present().filter(|_| self.can_compare_times(&smallest)) {
+            needs.early_days = is_complete && self.fails(vec![moved.clone()], &smallest).is_empty();
+            // Time 0 has no window before it, so a fault at boundaries may show there in a way of its own.
+            if needs.early_days
+                && !manner.at_present
+                && let Some(ordinary) = self.fails(vec![begun_later(moved)], &smallest).pop()
+            {
+                return self.conclude(&ordinary, Manner { at_present: true, ..manner });
+            }
+        }
+        let reruns = self.confirm(&smallest);
+        needs.early_days &= !reruns.is_flaky();
+        Ok(Conclusion { found: smallest, reruns, needs })
+    }
+
+    fn can_compare_times(&self, found: &Counterexample) -> bool {
+        let info = &self.trials.standard.info;
+        !info.profile.real_clock && !found.waits_for_hang(info)
+    }
+
+    /// Those of the scenarios that fit the subject and fail as `like` does.
+    fn fails(&self, mut scenarios: Vec<Scenario>, like: &Counterexample) -> Vec<Counterexample> {
+        scenarios.retain(|it| it.validate().is_ok() && it.fits(&self.trials.standard.info).is_ok());
+        let (scenarios, symptom) = (Vec::from_iter(scenarios.into_iter().map(Arc::new)), like.symptom());
+        let failures = self.trials.on_worker(move |executor, standard| {
+            let mut failures = Vec::new();
+            for scenario in &scenarios {
+                let runs = 0..runs_to_pass(scenario, &standard.info).min(10);
+                let found = runs.map(|_| attempt(executor, standard, scenario)).find_map(Result::transpose);
+                failures.extend(found.transpose()?.filter(|found| found.symptom() == symptom));
+            }
+            Ok(failures)
         });
-        let state = &mut *lock(&state);
-        let found = state.smallest.take().or(state.original.take()).expect("the original is kept to the end");
-        (Conclusion { found, is_flaky: state.is_flaky }, supervised)
+        failures.unwrap_or_default()
     }
 
-    /// On virtual timers a call that waits for ever takes no real time.
-    fn waits_for_hangs(&self, found: &Counterexample) -> bool {
-        found.has_hang() && (!self.info.has_virtual_timers() || found.run.history.abandoned)
-    }
-
-    fn races(&self, scenario: &Scenario) -> bool {
-        let is_scheduled = self.info.driver == Driver::Futures || self.info.backend.is_some();
-        !is_scheduled && scenario.steps.iter().any(|step| step.overlap)
-    }
-
-    /// A breach of the protocol by a simpler scenario is no reason to lose the failure in hand.
-    fn attempt(
-        &self,
-        executor: &mut Executor,
-        scenario: &Arc<Scenario>,
-    ) -> Result<Option<Counterexample>, Halt> {
-        let run = match executor.run(Arc::clone(scenario)) {
-            Err(Halt::Unusable(_)) => return Ok(None),
-            other => other?,
-        };
-        let Some(violation) = judge(&run, &self.info, self.muted).violation else {
-            executor.recycle(run);
-            return Ok(None);
-        };
-        Ok(Some(Counterexample { run, violation }))
-    }
-
-    fn shrink(&self, state: &Mutex<ShrinkState>, executor: &mut Executor) -> Result<(), Halt> {
-        loop {
-            let candidate = {
-                let state = &mut *lock(state);
-                let Some(shrinker) = &mut state.shrinker else { return Ok(()) };
-                let has_budget =
-                    state.calls_left > 0 && state.deadline.is_none_or(|deadline| Instant::now() < deadline);
-                let Some(candidate) = shrinker.candidate(&self.info).filter(|_| has_budget) else {
-                    state.shrinker = None;
-                    executor.pool.forget_hangs();
-                    return Ok(());
-                };
-                let shortened = (self.timeout / TIMEOUT_FRACTION).max(SHORTEST_TIMEOUT).min(self.timeout);
-                executor.timeouts.timeout = if state.deadline.is_some() { shortened } else { self.timeout };
-                Arc::new(candidate)
-            };
-            let (mut found, mut tries) = (None, 0);
-            while found.is_none() && tries < if self.races(&candidate) { TRIES_OF_A_RACE } else { 1 } {
-                (found, tries) = (self.attempt(executor, &candidate)?, tries + 1);
-            }
-
-            let state = &mut *lock(state);
-            state.tries += 1;
-            state.calls_left =
-                state.calls_left.saturating_sub(u64::from(tries) * (candidate.calls() + CALLS_AN_OPEN));
-            let shrinker = state.shrinker.as_mut().expect("only this thread ends the shrinking");
-            let Some(found) = found else {
-                shrinker.reject();
-                continue;
-            };
-            shrinker.accept(candidate, Some(found.clues()));
-            if self.waits_for_hangs(&found) {
-                state.deadline.get_or_insert_with(|| Instant::now() + self.timeout);
-            }
-            state.smallest = Some(found);
-        }
-    }
-
-    fn confirm(&self, state: &Mutex<ShrinkState>, executor: &mut Executor) -> Result<(), Halt> {
-        executor.timeouts.timeout = self.timeout;
-        loop {
-            let (scenario, is_hang) = {
-                let state = lock(state);
-                let is_hang = self.waits_for_hangs(state.current());
-                // A replayed hang has had its full time-out, and a second would tell little.
-                let wanted = if is_hang { u32::from(self.shrinks) } else { CONFIRMATIONS };
-                if state.confirmed >= wanted || state.is_flaky {
-                    return Ok(());
+    /// Runs the scenario again, in a new process where the subject has one.
+    fn confirm(&self, found: &Counterexample) -> Reruns {
+        let (info, scenario) = (&self.trials.standard.info, Arc::clone(&found.run.scenario));
+        let wanted = if found.waits_for_hang(info) { 1 } else { CONFIRMATIONS };
+        let most = if wanted == 1 { 1 } else { runs_to_pass(&scenario, info).max(wanted) };
+        self.trials.pool.forget_hangs();
+        let reruns = self.trials.on_worker(move |executor, standard| {
+            let mut reruns = Reruns::default();
+            // A race that has passed once is run many times, to tell how often a replay will show it.
+            while reruns.runs < if reruns.is_flaky() { most } else { wanted } {
+                if reruns.runs < wanted {
+                    executor.restart();
                 }
-                (Arc::clone(&state.current().run.scenario), is_hang)
-            };
-            let repeated = self.attempt(executor, &scenario)?.is_some();
-            let state = &mut *lock(state);
-            state.confirmed += 1;
-            state.is_flaky = !repeated;
-            // Under the short time-out, a slow call may have passed for a hang.
-            if is_hang && !repeated {
-                state.smallest = None;
+                let Ok(found) = attempt(executor, standard, &scenario) else { break };
+                reruns =
+                    Reruns { runs: reruns.runs + 1, failures: reruns.failures + u64::from(found.is_some()) };
             }
-        }
+            Ok(reruns)
+        });
+        reruns.unwrap_or_default()
     }
+
+    /// What the fault needs. Its calls are tried at other instants, since shrinking favours boundaries.
+    pub(super) fn signature(&self, found: &Counterexample) -> Signature {
+        let (info, scenario) = (&self.trials.standard.info, &*found.run.scenario);
+        let mut signature = found.signature(info);
+        if !self.can_compare_times(found) {
+            return signature;
+        }
+        let window_ms = scenario.steps.iter().find_map(|step| step.smallest_cap());
+        let window_ms = window_ms.map_or(scenario.window_ms, |(window, _)| window.length_ms());
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut others = Vec::from_iter((0..OTHER_INSTANTS).map(|round| {
+            // Calls at one instant stay together. Now and then the gaps between the others are kept too.
+            let (shift, most) = (rng.u64(0..window_ms), if round % 8 == 0 { 0 } else { window_ms / 3 });
+            let (mut moved, mut last) = (scenario.clone(), None::<(u64, u64)>);
+            for step in &mut moved.steps {
+                let at = step.at + shift + rng.u64(0..=most);
+                let at = match last {
+                    Some((was, is)) if was == step.at => is,
+                    Some((was, is)) if was < step.at => at.max(is + 1),
+                    _ => at,
+                };
+                last = Some((std::mem::replace(&mut step.at, at), at));
+            }
+            moved
+        }));
+        others.extend(scenario.at_present());
+        self.fails(others, found).iter().for_each(|other| signature.generalise(&other.signature(info)));
+        signature
+    }
+
+    /// The known fault that this failure is another face of: with nothing in its way, it shrinks into that one.
+    pub(super) fn known_as(
+        &mut self,
+        found: &Counterexample,
+        signature: &Signature,
+    ) -> Result<Option<usize>, String> {
+        let (standard, plain) = (self.trials.standard, self.trials.standard.without_known());
+        // Shrinking moves calls onto boundaries, where they could meet a known fault that they had nothing to do with.
+        let may_be = |&fault: &usize| standard.known[fault].signatures[0].allows_for(signature);
+        if !(0..standard.known.len()).any(|fault| may_be(&fault)) || !found.passed_over.is_empty() {
+            return Ok(None);
+        }
+        let manner = Manner { without_last_resorts: true, ..Manner::default() };
+        let simplest = shrink(Trials { standard: &plain, ..self.trials }, found, manner, self.tick)?.smallest;
+        let is_alike = simplest.symptom() == found.symptom();
+        Ok(standard.recognise(&simplest.signature(&standard.info)).filter(|fault| is_alike && may_be(fault)))
+    }
+}
+
+/// The scenario with its earliest calls a millisecond later.
+fn begun_later(mut scenario: Scenario) -> Scenario {
+    let start = scenario.start();
+    scenario.steps.iter_mut().filter(|step| step.at == start).for_each(|step| step.at += 1);
+    scenario
 }

@@ -1,13 +1,19 @@
 //! A campaign: replay what was saved, search for a failure, shrink it, and report.
 
+mod budget;
 mod cases;
 mod costs;
+mod examine;
 mod hints;
 mod investigate;
+mod known;
 mod progress;
 mod run;
 mod saved;
+mod shrinking;
 mod source;
+mod summary;
+mod trials;
 mod world;
 
 use std::fmt;
@@ -42,7 +48,9 @@ pub struct Campaign {
     pub(crate) seed: u64,
     cases: Option<u64>,
     time: Option<Duration>,
+    largest_case: Option<u32>,
     keep_going: bool,
+    waivers: Vec<Saved>,
     jobs: usize,
     shard: Shard,
     ignored: Rules,
@@ -106,13 +114,17 @@ impl Default for Campaign {
 
 impl Campaign {
     /// The default budget, on one thread, with a random seed. It saves nothing.
+    ///
+    /// A slow subject gets only the cases that a quiet machine runs in 20 seconds, or in a minute on a backend.
     pub fn new() -> Self {
         Self {
             // Short enough to type, and exact in any JSON reader.
             seed: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()) >> 32,
             cases: None,
             time: None,
+            largest_case: None,
             keep_going: false,
+            waivers: Vec::new(),
             jobs: 1,
             shard: Shard { index: 0, count: 1 },
             ignored: Rules::default(),
@@ -132,7 +144,7 @@ impl Campaign {
         Self { seed, ..self }
     }
 
-    /// How many cases to generate, over all shards.
+    /// How many cases to generate, over all shards. Each is run to its end, however long that takes.
     pub fn cases(self, cases: u64) -> Self {
         Self { cases: Some(cases), ..self }
     }
@@ -142,7 +154,18 @@ impl Campaign {
         Self { time: Some(time), ..self }
     }
 
-    /// Spends the whole budget, and reports one failure for each broken rule.
+    /// Caps generated floods and runs at this many calls, for a slow store. That hides larger faults.
+    pub fn largest_case(self, calls: u32) -> Self {
+        Self { largest_case: Some(calls), ..self }
+    }
+
+    /// Passes over a known fault, which is given by a scenario that shows it. Other faults are still reported.
+    pub fn waive(mut self, scenario: impl Into<Saved>) -> Self {
+        self.waivers.push(scenario.into());
+        self
+    }
+
+    /// Spends the whole budget, and reports each distinct fault once.
     pub fn keep_going(self, keep_going: bool) -> Self {
         Self { keep_going, ..self }
     }

@@ -56,6 +56,10 @@ impl Saved {
         }
     }
 
+    pub(super) fn name(&self) -> String {
+        self.path().map_or_else(|| "a scenario".into(), |path| path.display().to_string())
+    }
+
     pub(super) fn for_subject(&self, info: &SubjectInfo) -> Arc<Scenario> {
         match &self.content {
             Content::Scenario(scenario) => Arc::clone(scenario),

@@ -26,6 +26,22 @@ impl Source {
         }
     }
 
+    /// The generated cases before this unit's, as many of them as a scenario has room for.
+    pub(super) fn cases_before(&self, unit: u64) -> Vec<Scenario> {
+        const MOST_CASES: usize = 2_048;
+        const MOST_CALLS: u64 = 300_000;
+        let Self::Generated { generator, seed, shard, .. } = self else { return Vec::new() };
+        let mut calls = 0;
+        let cases = (0..unit).rev().take(MOST_CASES).map(|unit| generator.case(*seed, shard.case(unit)));
+        let mut cases = Vec::from_iter(cases.filter(|case| {
+            let has_room = calls + case.calls() <= MOST_CALLS;
+            calls += if has_room { case.calls() } else { 0 };
+            has_room
+        }));
+        cases.reverse();
+        cases
+    }
+
     /// Tries the unit's scenarios: one, none, or for a small world a whole part of it.
     pub(super) fn visit(&self, unit: u64, attempt: &mut Try<'_>) {
         match self {

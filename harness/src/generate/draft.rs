@@ -24,8 +24,6 @@ pub(super) struct Draft<'a> {
     pub(super) mix: Mix,
     pub(super) scenario: Scenario,
     pub(super) now: u64,
-    /// The longest window of any call, which must end before time does.
-    longest_ms: u64,
     key: usize,
     /// The twin's state of each key, as far as the generator can tell, where keys have periods of their own.
     states: Option<States>,
@@ -36,10 +34,8 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(info: &'a SubjectInfo, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
-        let longest_ms =
-            if mix.policies.is_empty() { scenario.window_ms } else { Window::PerMonth.length_ms() };
         let (now, states) = (mix.start, (!Limit::has_shared_periods(&info.profile)).then(States::default));
-        Self { info, focus, now, mix, scenario, longest_ms, key: 0, states, group: (0, 0), outage: None }
+        Self { info, focus, now, mix, scenario, key: 0, states, group: (0, 0), outage: None }
     }
 
     /// Near the epoch a slow clock has no time to show, so there every clock is set ahead instead.
@@ -52,14 +48,16 @@ impl<'a> Draft<'a> {
         scenario
     }
 
+    /// The last time for a call, whose longest window must end before time does.
     pub(super) fn horizon(&self) -> u64 {
-        time::horizon(self.longest_ms)
+        let has_policy = !self.mix.policies.is_empty();
+        time::horizon(if has_policy { Window::PerMonth.length_ms() } else { self.scenario.window_ms })
     }
 
     /// Whether a motif may make this call besides its attempts.
     pub(super) fn may_use(&self, op: Op) -> bool {
         op.ability().is_some_and(|ability| {
-            self.info.can(ability) && self.focus.is_none_or(|focus| focus == Focus::Ability(ability))
+            self.info.can(ability) && self.focus.is_none_or(|focus| focus.includes(ability))
         })
     }
 
@@ -88,6 +86,11 @@ impl<'a> Draft<'a> {
     /// An attempt on `key` at the present time, under the case's first policy.
     pub(super) fn attempt(&self, key: &Arc<str>) -> Step {
         Step { policy: self.mix.policies.first().copied(), ..Step::new(self.info.attempt(), key, self.now) }
+    }
+
+    /// Any call on `key` at the present time.
+    pub(super) fn call(&self, op: Op, key: &Arc<str>) -> Step {
+        if op.is_attempt() { self.attempt(key) } else { Step::new(op, key, self.now) }
     }
 
     /// Adds a step that the next may not overlap.
@@ -131,10 +134,14 @@ impl<'a> Draft<'a> {
         }
         let limit = Limit::of(&self.info.profile, &self.scenario, aimed_at);
 
-        step.overlap = op.is_attempt()
-            && (1..MOST_OVERLAPPING).contains(&self.group.0)
-            && how.chance(mix.overlap_chance);
+        let (may_overlap, before) = (mix.overlap_chance > 0 && self.info.may_overlap(op), self.now);
+        step.overlap =
+            may_overlap && (1..MOST_OVERLAPPING).contains(&self.group.0) && how.chance(mix.overlap_chance);
         self.move_clock(when, &mut step, &limit);
+        let roll = what.byte();
+        step.late_timers = self.mix.has_late_timers && step.at > before && roll & 1 == 1;
+        step.cancel_at_wait = (self.mix.has_cancellations && roll >= 192)
+            .then(|| [1, 1, 1, 2, 2, 3, 4, 5][usize::from(roll >> 1 & 7)]);
         if op.is_attempt() {
             self.enlarge(how, &mut step, limit.length_ms);
         }
@@ -149,7 +156,7 @@ impl<'a> Draft<'a> {
             );
         }
         self.now = step.last_at();
-        self.group.0 = if op.is_attempt() && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
+        self.group.0 = if may_overlap && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
         self.scenario.steps.push(step);
     }
 
@@ -246,7 +253,7 @@ impl<'a> Draft<'a> {
             let family = nth_set_bit(self.mix.families.into(), faults::FAMILIES, dice);
             let room = Room { late_ms: self.group.1, to_boundary_ms: self.next_change(limit) - self.now };
             faults::afflict(dice, family, step, self.info, room);
-            self.group.1 -= step.lateness_ms();
+            self.group.1 -= self.info.lateness_ms(step);
         }
     }
 }

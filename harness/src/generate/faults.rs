@@ -78,7 +78,18 @@ pub(super) fn one_of_each(info: &SubjectInfo, ms: u64) -> impl Iterator<Item = F
         server_error.into_iter().chain([Fault::Dropped { applied }, Fault::Timeout { ms, applied }])
     });
     let own = if on_dynamodb { Fault::MissingTable } else { Fault::FlushScripts };
-    breaks.chain([own, Fault::LandsLate { ms }, Fault::SlowRequest { ms }, Fault::SlowReply { ms }])
+    let slow = [Fault::LandsLate { ms }, Fault::SlowRequest { ms }, slow_reply(info, ms)];
+    breaks.chain([own]).chain(late_reply(info)).chain(slow)
+}
+
+/// A reply that comes before the client gives up.
+fn slow_reply(info: &SubjectInfo, ms: u64) -> Fault {
+    Fault::SlowReply { ms: ms.min(info.reply_timeout_ms().unwrap_or(ms)) }
+}
+
+/// One that comes after. Each costs real time, so there are few.
+fn late_reply(info: &SubjectInfo) -> Option<Fault> {
+    info.reply_timeout_ms().map(|ms| Fault::SlowReply { ms: ms + 1 })
 }
 
 /// A fault for every request of several steps running.
@@ -108,7 +119,9 @@ pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, info:
         2 => match (dice.below(3), delay(dice, room)) {
             (0, ms) => Fault::SlowRequest { ms },
             (1, ms) => Fault::LandsLate { ms },
-            (_, ms) if dice.chance(128) => Fault::SlowReply { ms },
+            (_, ms) if dice.chance(128) => {
+                late_reply(info).filter(|_| dice.chance(64)).unwrap_or_else(|| slow_reply(info, ms))
+            }
             (_, ms) => Fault::SlowRequest { ms },
         },
         3 if info.driver == Driver::Futures && dice.chance(128) => {
@@ -158,7 +171,7 @@ fn throttle_step(
         6 | 7 => (count, throttle(dice, Access::Read, false)),
         8 | 9 => (count, throttle(dice, Access::Read, true)),
         10 => (Some(1), break_off(dice, info, room, false)),
-        _ => (Some(1), Fault::SlowReply { ms: delay(dice, room) }),
+        _ => (Some(1), slow_reply(info, delay(dice, room))),
     };
     step.faults.push(Injection { on: Some(Access::Read), skip, count, fault });
 }

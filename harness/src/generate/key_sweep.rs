@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::dice::Dice;
 use super::draft::Draft;
 use super::keys::{LONGEST, LOOKALIKES, SEPARATORS, SIDECARS, long_pair};
-use crate::scenario::{Op, Step};
+use crate::scenario::Op;
 
 /// Enough calls to visit every key twice.
 pub(super) const WHOLE: u32 = 2_000;
@@ -101,7 +101,7 @@ impl Draft<'_> {
 
     fn visit(&mut self, op: Op, keys: &[Arc<str>], first: usize, stride: usize) {
         for key in keys.iter().skip(first).step_by(stride) {
-            self.push(if op.is_attempt() { self.attempt(key) } else { Step::new(op, key, self.now) });
+            self.push(self.call(op, key));
         }
     }
 }

@@ -8,7 +8,7 @@ use ratetwin_limiter::Window;
 use super::dice::Dice;
 use super::{Focus, keys, time};
 use crate::Ability;
-use crate::info::SubjectInfo;
+use crate::info::{Driver, SubjectInfo};
 use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
 
 const SETTINGS_BYTES: usize = 42;
@@ -46,6 +46,8 @@ pub(super) struct Mix {
     pub(super) families: u8,
     pub(super) splices: bool,
     pub(super) straddles: bool,
+    pub(super) has_cancellations: bool,
+    pub(super) has_late_timers: bool,
 }
 
 fn amount(dice: &mut Dice<'_>) -> u64 {
@@ -93,7 +95,7 @@ impl Mix {
         let mut is_on = |ability: Option<Ability>, chance: u8| {
             let is_chosen = weights.chance(chance);
             ability.is_none_or(|ability| info.can(ability))
-                && focus.map_or(is_chosen, |focus| ability.map(Focus::Ability) == Some(focus))
+                && focus.map_or(is_chosen, |focus| ability.is_some_and(|ability| focus.includes(ability)))
         };
         let other_calls = [(Op::Peek, 3), (Op::Refund, 3), (Op::Size, 2), (Op::Forget, 2), (Op::Reset, 1)];
         let chosen = other_calls.into_iter().filter(|(op, _)| is_on(op.ability(), 100));
@@ -136,7 +138,7 @@ impl Mix {
             PLAIN_KEYS.with(|keys| keys[..pairs].to_vec())
         };
         // Past its capacity a store may forget anything, so most cases stay within it.
-        if let Some(capacity) = profile.capacity.filter(|_| !weights.chance(64)) {
+        if let Some(capacity) = profile.capacity.filter(|_| !settings.chance(64)) {
             keys.truncate(capacity.max(1) as usize);
         }
 
@@ -168,6 +170,8 @@ impl Mix {
             ][settings.below(4)],
             splices: is_related && !profile.real_clock && settings.chance(40),
             straddles: has_faults && info.late_ms() > 0 && settings.chance(40),
+            has_cancellations: weights.chance(48) && info.driver == Driver::Futures && focus.is_none(),
+            has_late_timers: weights.chance(100) && info.driver != Driver::Blocking && is_clock_wild,
         };
         if has_faults && profile.flood_aware && settings.chance(110) {
             mix.heat_partition(settings, &mut scenario, profile.real_clock);

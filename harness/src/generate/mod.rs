@@ -6,10 +6,12 @@
 mod dice;
 mod draft;
 mod faults;
+mod interruptions;
 mod key_sweep;
 mod keys;
 mod mix;
 mod motifs;
+mod races;
 mod sweeps;
 mod throttle_sweep;
 mod time;
@@ -32,6 +34,9 @@ const GROWN_BY: u64 = 48;
 /// Keeps each input quick when the bytes alone choose the size, as they do under a fuzzer.
 const LARGEST_MOTIF_BY_BYTES: u64 = 300;
 
+/// The flood that even a subject on a backend gets.
+const FIRST_LARGE_FLOOD: u32 = 2_100;
+
 /// One part of a subject's behaviour, for a case that leaves the rest out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,6 +47,15 @@ pub enum Focus {
     Keys,
     /// One optional ability, among plain attempts.
     Ability(Ability),
+}
+
+impl Focus {
+    /// Whether its cases use this ability.
+    fn includes(self, ability: Ability) -> bool {
+        let races = [Ability::Burst, Ability::Peek, Ability::Refund, Ability::Forget];
+        self == Self::Ability(ability)
+            || (self == Self::Ability(Ability::Overlap) && races.contains(&ability))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +105,7 @@ impl Generator {
     }
 
     fn scheduled_motif(&self, index: u64, rng: &mut fastrand::Rng) -> Option<Plan> {
-        use Motif::{Echo, FaultSweep, Flood, Gaps, KeySweep, Landmarks, Race, Run, Stream, ThrottleSweep};
+        use Motif::*;
         // A motif's rounds are its turns in the campaign, from 0.
         let in_turn = |motifs: &[Motif], every: u64| {
             (motifs[(index / every % motifs.len() as u64) as usize], index / every / motifs.len() as u64)
@@ -99,38 +113,43 @@ impl Generator {
         // Hidden capacities and narrow counters sit at round numbers, so each size is a little past some.
         // Among 200,000 keys, a hash of 32 bits has a collision 99 times in 100.
         let ((motif, round), calls) = match (index % 2_048, index % 256, index % 64) {
+            _ if index == 0 => return Some(Plan { motif: Opening, calls: 3, round: 0 }),
             (600, ..) => (in_turn(&[Flood], 2_048), 200_100),
             (650, ..) => (in_turn(&[Run], 2_048), 65_600),
             (_, 200, _) => (in_turn(&[Flood, Race, Echo, Run, Stream], 256), rng.u32(10_010..=16_400)),
             _ if index % 8 == 5 && self.info.backend == Some(Backend::DynamoDb) => {
-                return self.focus.is_none().then(|| {
-                    let calls = self.info.largest_case.map_or(60, |most| most.min(60));
-                    Plan { motif: ThrottleSweep, calls, round: index / 8 }
-                });
+                (in_turn(&[ThrottleSweep], 8), 60)
             }
             (.., 11) => (in_turn(&[FaultSweep], 64), 100),
+            (.., 19 | 51) => (in_turn(&[MixedRace, Cancellations], 32), 100),
             (.., 23 | 55) => (in_turn(&[Landmarks, Gaps], 32), 100),
-            (.., 15 | 31 | 47 | 63) => match in_turn(&[KeySweep, Flood, Run, Race, Echo, Stream], 16) {
-                turn @ (KeySweep, round) if round % 4 == 0 => (turn, key_sweep::WHOLE),
-                turn @ (motif, round) if motif != KeySweep && round % 2 == 0 => (turn, 1_030),
+            (.., 27) => (in_turn(&[DaylightSaving], 64), 100),
+            (.., 35) => (in_turn(&[Outage], 64), 100),
+            // Each is small in its first round, so that a slow store meets them all before its time is up.
+            (.., 15 | 31 | 47 | 63) => match in_turn(&[Flood, KeySweep, Run, Race, Echo, Stream], 16) {
+                turn @ (_, 0) => (turn, rng.u32(20..=100)),
+                turn @ (KeySweep, round) if round % 4 == 1 => (turn, key_sweep::WHOLE),
+                turn @ (Flood, 1) => (turn, FIRST_LARGE_FLOOD),
+                turn @ (motif, round) if motif != KeySweep && round % 2 == 1 => (turn, 1_030),
                 turn => (turn, rng.u32(8..=300)),
             },
             _ => return None,
         };
-        // However slow a backend is, its first flood, run and sweep of keys are worth their time.
+        // However slow a backend is, one large flood, run and sweep of keys are worth their time.
         let most = match motif {
-            _ if round > 0 || calls > key_sweep::WHOLE || self.info.largest_case.is_some() => {
-                self.info.largest_bulk()
-            }
-            KeySweep => key_sweep::WHOLE,
-            Flood | Run => self.info.largest_bulk().max(260),
+            _ if self.info.largest_case.is_some() => self.info.largest_bulk(),
+            KeySweep | Flood if round == 1 && calls <= FIRST_LARGE_FLOOD => calls,
+            Run if round == 1 => self.info.largest_bulk().max(260),
+            ThrottleSweep | MixedRace | Cancellations | Outage => calls,
             _ => self.info.largest_bulk(),
         };
         let (motif, calls) = match (self.focus, motif) {
-            (None, _) | (Some(Focus::Keys), KeySweep) | (Some(Focus::Clocks), Landmarks | Gaps) => {
-                (motif, calls)
-            }
+            (None, _)
+            | (Some(Focus::Keys), KeySweep)
+            | (Some(Focus::Clocks), Landmarks | Gaps | DaylightSaving) => (motif, calls),
+            (_, ThrottleSweep) => return None,
             (Some(Focus::Ability(Ability::Burst)), _) => (Race, calls.min(16_400)),
+            (Some(Focus::Ability(Ability::Overlap)), _) => (MixedRace, 100),
             (Some(Focus::Ability(Ability::Size | Ability::Reset)), Flood) => (motif, calls.min(1_030)),
             (
                 Some(Focus::Ability(Ability::Forget | Ability::Reset | Ability::Peek | Ability::Refund)),

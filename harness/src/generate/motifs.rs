@@ -4,18 +4,17 @@ use std::sync::Arc;
 
 use super::dice::Dice;
 use super::draft::Draft;
-use super::time;
+use super::{FIRST_LARGE_FLOOD, time};
 use crate::Ability;
-use crate::info::Driver;
 use crate::scenario::{Caps, Flood, MAX_AMOUNT, Op, Step};
 
 /// Once a small store may forget, a longer run shows nothing more and is slow to judge.
 const LONGEST_RUN_PAST_CAPACITY: u32 = 300;
-/// An adapter's burst is all in flight at once.
-const MOST_IN_A_BURST_ON_ONE_KEY: u32 = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Motif {
+    /// One key taken past its limit, so that even the shortest campaign sees a store count.
+    Opening,
     /// Many keys at one instant, between two looks at a key that must survive them.
     Flood,
     /// Many attempts on one key at one instant, likewise.
@@ -36,6 +35,14 @@ pub(super) enum Motif {
     FaultSweep,
     /// DynamoDB's troubles in pairs and triples on one key.
     ThrottleSweep,
+    /// Peeks, refunds and forgets that overlap each other and attempts.
+    MixedRace,
+    /// Each kind of call dropped at each of its waits in turn.
+    Cancellations,
+    /// Enough failures in a row to open a circuit breaker, and calls until it must have closed.
+    Outage,
+    /// One key at each local time that comes twice when a zone's clocks go back.
+    DaylightSaving,
 }
 
 impl Motif {
@@ -49,6 +56,11 @@ impl Motif {
         Self::Landmarks,
         Self::Gaps,
         Self::FaultSweep,
+        Self::ThrottleSweep,
+        Self::MixedRace,
+        Self::Cancellations,
+        Self::Outage,
+        Self::DaylightSaving,
     ];
 }
 
@@ -65,7 +77,7 @@ impl Draft<'_> {
     pub(super) fn add_motif(&mut self, dice: &mut Dice<'_>, Plan { motif, calls, round }: Plan) {
         let calls = calls.max(4);
         // A crowded partition would throttle away what the motif is there to show.
-        if round == 0 || !matches!(motif, Motif::Run | Motif::Flood | Motif::Stream | Motif::Race) {
+        if round <= 1 || !matches!(motif, Motif::Run | Motif::Flood | Motif::Stream | Motif::Race) {
             self.scenario.table.partitions = None;
         }
         let is_small = self.info.profile.capacity.is_some_and(|capacity| capacity < 64);
@@ -77,6 +89,10 @@ impl Draft<'_> {
             .filter(|key| key.len() > 300 && calls > 300)
             .for_each(|key| *key = Arc::from("a"));
         match motif {
+            Motif::Opening => {
+                self.set_limit(2);
+                self.push(Step { times: 3, ..self.attempt(&"a".into()) });
+            }
             Motif::Flood => self.flood(dice, calls),
             Motif::Run => self.long_run(dice, run_calls, round),
             Motif::Race if self.info.can(Ability::Burst) => self.race(dice, calls),
@@ -86,6 +102,10 @@ impl Draft<'_> {
             Motif::Landmarks => self.landmarks(dice, calls),
             Motif::Gaps => self.gaps(dice, calls),
             Motif::FaultSweep => self.fault_sweep(dice, calls, round),
+            Motif::MixedRace => self.mixed_race(dice, calls, round),
+            Motif::Cancellations => self.cancellations(calls, round),
+            Motif::Outage => self.outage(dice, calls),
+            Motif::DaylightSaving => self.daylight_saving(calls, round),
             Motif::ThrottleSweep => self.throttle_sweep(dice, calls, round),
         }
     }
@@ -102,7 +122,7 @@ impl Draft<'_> {
         *caps = capped;
     }
 
-    fn flood_of(&self, keys: u32, scatter: bool) -> Step {
+    pub(super) fn flood_of(&self, keys: u32, scatter: bool) -> Step {
         Step { flood: Some(Flood { keys: keys.max(1), from: 0, scatter }), ..self.attempt(&"k".into()) }
     }
 
@@ -112,20 +132,32 @@ impl Draft<'_> {
         // Filled exactly, a store with a capacity must still be exact.
         let exactly_full =
             self.info.profile.capacity.filter(|&capacity| capacity <= calls.into() && !dice.chance(80));
+        // A flood may move older keys to where a hit still finds them, and another kind of call does not.
+        let others: Vec<(Op, Arc<str>)> = [(Op::Peek, "p"), (Op::Refund, "r"), (Op::Forget, "f")]
+            .into_iter()
+            .filter(|&(op, _)| self.may_use(op) && exactly_full.is_none())
+            .map(|(op, key)| (op, key.into()))
+            .collect();
         let keys = exactly_full.map_or(calls, |capacity| (capacity as u32).saturating_sub(1));
         self.push(witness.clone());
+        others.iter().for_each(|(_, key)| self.push(self.attempt(key)));
         self.now = self.end_of_new_window().filter(|_| dice.chance(100)).map_or(self.now, |end| end - 1);
+        let is_seen_whole = keys <= if self.info.backend.is_some() { 300 } else { FIRST_LARGE_FLOOD };
         let (flood, again) =
-            (self.flood_of(keys, scatter), self.flood_of(if keys <= 2_000 { keys } else { 50 }, scatter));
+            (self.flood_of(keys, scatter), self.flood_of(if is_seen_whole { keys } else { 50 }, scatter));
         let last = Step {
             flood: again.flood.map(|flood| Flood { from: keys.max(1) - flood.keys, ..flood }),
             ..again.clone()
         };
         let looks: Vec<Step> = [Step { at: self.now, ..witness }, again]
             .into_iter()
-            .chain((keys > 2_000).then_some(last))
+            .chain((!is_seen_whole).then_some(last))
             .collect();
         std::iter::once(flood).chain(looks.clone()).for_each(|step| self.push(step));
+        for (op, key) in &others {
+            self.push(self.call(*op, key));
+            self.push(self.attempt(key));
+        }
         // A reset that goes page by page must reach the last one.
         if self.may_use(Op::Reset) && !(self.may_use(Op::Size) && dice.chance(128)) {
             self.push(Step::new(Op::Reset, &self.mix.keys[0], self.now));
@@ -148,7 +180,7 @@ impl Draft<'_> {
 
     fn long_run(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         // With this limit a counter that wraps or sticks shows, whatever is charged and whatever is told.
-        let limit = if calls > 2_000 || round == 0 {
+        let limit = if calls > 2_000 || round <= 1 {
             u64::from(calls) - 2
         } else {
             dice.pick(&[u64::from(calls) - 2, 1, MAX_AMOUNT, 10_u64.pow(calls.ilog10()), 1 << calls.ilog2()])
@@ -183,41 +215,11 @@ impl Draft<'_> {
         self.audit();
     }
 
-    fn race(&mut self, dice: &mut Dice<'_>, calls: u32) {
-        let has_backend = self.info.backend.is_some();
-        let lanes = dice.pick(if has_backend { &[2, 3, 4, 16] } else { &[8, 2, 4, 8] }).min(calls.max(2));
-        let on_one_key = dice.chance(128) && calls <= 2_000 || has_backend;
-        let is_all_at_once = self.info.driver == Driver::Adapter || has_backend;
-        let each =
-            if on_one_key && is_all_at_once { calls.min(MOST_IN_A_BURST_ON_ONE_KEY) } else { calls } / lanes;
-        let each = if has_backend { 1 } else { each.max(1) };
-        self.set_limit(if on_one_key { u64::from(each * lanes / 2) } else { 1 });
-        let step = if on_one_key {
-            Step { times: each, ..self.attempt(&self.mix.keys[0]) }
-        } else {
-            self.flood_of(each, false)
-        };
-        for lane in 0..lanes {
-            let schedule = if has_backend && lane + 1 == lanes {
-                (0..8).map(|_| dice.byte() % 16).collect()
-            } else {
-                Vec::new()
-            };
-            self.push(Step {
-                overlap: lane > 0,
-                client: lane as u8 % self.mix.clients,
-                schedule,
-                ..step.clone()
-            });
-        }
-        self.push(Step { times: 1, ..step });
-    }
-
     fn echo(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         self.set_limit(1);
         let window_ms = self.shortest_limit().length_ms;
         let within_one = dice.pick(&[window_ms / u64::from(calls), 1_000, 1, 60_000]);
-        let every_ms = if round % 4 == 2 { within_one } else { window_ms };
+        let every_ms = if round % 4 == 3 { within_one } else { window_ms };
         let fitting = self.horizon().saturating_sub(self.now) / every_ms.max(1);
         let flood = self.flood_of(u64::from(calls).min(fitting) as u32, false);
         self.push(flood.clone());

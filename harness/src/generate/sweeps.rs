@@ -7,8 +7,7 @@ use ratetwin_mock::{Access, Fault};
 use super::dice::Dice;
 use super::draft::Draft;
 use super::faults::{self, Room};
-use super::time::{LANDMARKS, LONGEST_LAG_MS, PERIODS, RINGS};
-
+use super::time::{FALL_BACKS, HOUR, LANDMARKS, LONGEST_LAG_MS, MINUTE, PERIODS, RINGS};
 use crate::info::{Backend, Driver};
 use crate::scenario::{Injection, Step};
 
@@ -34,6 +33,26 @@ impl Draft<'_> {
                 self.attempt_at(&key, at);
             }
         }
+    }
+
+    /// One key is hit at a local time and again when that time comes back, and another just across the change.
+    pub(super) fn daylight_saving(&mut self, calls: u32, round: u64) {
+        if self.info.profile.real_clock {
+            return;
+        }
+        self.set_limit(1);
+        let wanted = [MINUTE, HOUR, 1_000, self.scenario.window_ms][(round % 4) as usize];
+        if self.mix.policies.is_empty() {
+            self.scenario.window_ms = self.info.profile.nearest_window(wanted).unwrap_or(wanted);
+        }
+        let zones = FALL_BACKS.iter().cycle().skip((round as usize) % FALL_BACKS.len());
+        let zones = zones.take(FALL_BACKS.len().min(1 + calls as usize / 3));
+        let around = |&at: &u64| [(at - HOUR / 2, "a"), (at + HOUR / 2, "a"), (at - 1, "b"), (at, "b")];
+        let mut hits = Vec::from_iter(zones.flat_map(around));
+        hits.sort_unstable();
+        hits.dedup();
+        self.now = 0;
+        hits.into_iter().for_each(|(at, key)| self.attempt_at(&key.into(), at));
     }
 
     pub(super) fn gaps(&mut self, dice: &mut Dice<'_>, calls: u32) {

@@ -5,8 +5,8 @@ use crate::Profile;
 use crate::scenario::{END_OF_TIME_MS, PRESENT_MS};
 
 const SECOND: u64 = 1_000;
-const MINUTE: u64 = 60 * SECOND;
-const HOUR: u64 = 60 * MINUTE;
+pub(super) const MINUTE: u64 = 60 * SECOND;
+pub(super) const HOUR: u64 = 60 * MINUTE;
 const DAY: u64 = 24 * HOUR;
 const YEAR: u64 = 365 * DAY;
 
@@ -63,6 +63,17 @@ pub(super) const LANDMARKS: &[u64] = &[
     4_102_444_800_000, 4_107_542_400_000,
     (1 << 32) * SECOND, 1 << 42, (1 << 53) / 1_000, (1 << 63) / 1_000_000, 10_000_000_000_000, u64::MAX / 1_000_000,
     100_000_000_000_000, 1 << 47,
+];
+
+/// When clocks go back in 2027, by which an hour of local time comes twice. From the IANA time zone database.
+#[rustfmt::skip]
+pub(super) const FALL_BACKS: &[u64] = &[
+    // Auckland, Sydney, Adelaide and Santiago.
+    1_806_760_800_000, 1_806_768_000_000, 1_806_769_800_000, 1_806_807_600_000,
+    // Cairo, Jerusalem, and all of Europe.
+    1_824_757_200_000, 1_824_937_200_000, 1_824_944_400_000,
+    // Halifax, New York, Chicago, Denver, Los Angeles and Anchorage.
+    1_825_563_600_000, 1_825_567_200_000, 1_825_570_800_000, 1_825_574_400_000, 1_825_578_000_000, 1_825_581_600_000,
 ];
 
 /// Lifetimes and periods that caches, timers, calendars and narrow integers bring with them.

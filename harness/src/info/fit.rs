@@ -22,13 +22,10 @@ impl Step {
         require(self.cost == 1 || info.can(Ability::Cost), "it does not offer `cost`")?;
         require(self.cost <= info.profile.cost_max.max(1), "a cost is above its `cost_max`")?;
         require(
-            !self.has_faults() || info.backend.is_some(),
+            (self.faults.is_empty() && self.cancel_after.is_none()) || info.backend.is_some(),
             "faults need a backend that the harness supplies",
         )?;
-        require(
-            self.cancel_after.is_none() || info.driver == Driver::Futures,
-            "its calls cannot be cancelled",
-        )?;
+        require(!self.is_cancelled() || info.driver == Driver::Futures, "its calls cannot be cancelled")?;
         let forces_failure = self.faults.iter().any(|injection| injection.fault == Fault::ConditionFails);
         require(
             !forces_failure || info.takes_forced_failures(),
@@ -41,6 +38,7 @@ impl Scenario {
     /// Says why the subject cannot be held to this scenario, if it cannot.
     pub(crate) fn fits(&self, info: &SubjectInfo) -> Result<(), &'static str> {
         let profile = &info.profile;
+        self.earlier.iter().try_for_each(|earlier| earlier.fits(info))?;
         self.steps.iter().try_for_each(|step| step.fits(info))?;
         require(
             info.can(Ability::Policy) || profile.nearest_window(self.window_ms) == Some(self.window_ms),
@@ -67,10 +65,15 @@ impl Scenario {
             let span_ms = steps[steps.len() - 1].at - steps[0].at;
             require(steps.len() == 1 || info.can(Ability::Burst), "it does not offer `burst`")?;
             require(
+                steps.len() == 1 || steps.iter().all(|step| info.may_overlap(step.op)),
+                "it does not offer `overlap`",
+            )?;
+            require(
                 span_ms == 0 || info.driver == Driver::Futures,
                 "its overlapping calls must share one time",
             )?;
-            let lateness_ms = steps.iter().map(Step::lateness_ms).fold(span_ms, u64::saturating_add);
+            let lateness_ms =
+                steps.iter().map(|step| info.lateness_ms(step)).fold(span_ms, u64::saturating_add);
             require(
                 lateness_ms <= info.late_ms(),
                 "requests would arrive later than its `late_ms` (a delay with no `count` is taken 24 times)",

@@ -2,8 +2,16 @@
 
 mod fit;
 
-use crate::scenario::Op;
+use ratetwin_mock::Fault;
+use serde_json::Value;
+
+use crate::scenario::{Op, Step};
 use crate::{Ability, Profile};
+
+/// A late reply is waited for in real time, and a longer wait would be taken for a hang.
+pub(crate) const LONGEST_REPLY_TIMEOUT_MS: u64 = 2_000;
+/// On virtual timers waiting is free, so a call has this long, beyond its faults' delays.
+pub(crate) const VIRTUAL_TIMEOUT_MS: u64 = 600_000;
 
 /// A backend that the harness supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +41,59 @@ pub(crate) struct SubjectInfo {
     pub(crate) default_cases: Option<u64>,
     pub(crate) largest_case: Option<u32>,
     pub(crate) abilities: u32,
+    /// The profile's, which cannot hold an adapter's since it is `Copy`.
+    pub(crate) other_prefixes: Vec<String>,
+    /// What its greeting said that was not understood.
+    pub(crate) warnings: Vec<String>,
+    /// Whether an adapter has work to do at the end of its input.
+    pub(crate) cleans_up: bool,
 }
 
 impl SubjectInfo {
     pub(crate) fn new(name: impl Into<String>, driver: Driver) -> Self {
-        let (name, profile) = (name.into(), Profile::new());
-        Self { name, profile, driver, backend: None, default_cases: None, largest_case: None, abilities: 0 }
+        Self {
+            name: name.into(),
+            profile: Profile::new(),
+            driver,
+            backend: None,
+            default_cases: None,
+            largest_case: None,
+            abilities: 0,
+            other_prefixes: Vec::new(),
+            warnings: Vec::new(),
+            cleans_up: false,
+        }
+    }
+
+    /// Each way in which it says that it differs from the contract, as an adapter would write it.
+    pub(crate) fn declared(&self) -> Vec<(&'static str, Value)> {
+        let backend =
+            self.backend.map(|backend| if backend == Backend::Redis { "redis" } else { "dynamodb" });
+        let mut declared = Vec::from_iter(backend.map(|name| ("backend", name.into())));
+        declared.extend(self.profile.other_prefixes(&[]).differences());
+        let prefixes = &self.other_prefixes[..];
+        declared.extend((!prefixes.is_empty()).then(|| ("other_prefixes", prefixes.into())));
+        declared
+    }
+
+    /// Says why no run could earn a pass under this profile, if none could.
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+        let profile = &self.profile;
+        Err(if !self.can(Ability::Policy) && profile.nearest_window(1).is_none() {
+            "its profile allows no window length: see `window_min_ms`, `window_max_ms` and `window_step_ms`"
+        } else if profile.capacity == Some(0) {
+            "a `capacity` of 0 would excuse any count; leave it out if the store holds any number of keys"
+        } else if profile.key_max_bytes == Some(0) {
+            "a `key_max_bytes` of 0 would excuse any error; leave it out if keys may be of any length"
+        } else if self.other_prefixes.iter().any(String::is_empty) {
+            "an empty prefix in `other_prefixes` would excuse every entry"
+        } else if profile.reply_timeout_ms == Some(0) {
+            "`reply_timeout_ms` must be above 0; leave it out if the client waits for ever"
+        } else if profile.cluster && self.backend != Some(Backend::Redis) {
+            "`cluster` needs the Redis backend"
+        } else {
+            return Ok(());
+        })
     }
 
     pub(crate) fn offer(&mut self, ability: Ability) {
@@ -53,8 +108,24 @@ impl SubjectInfo {
             Ability::Peek | Ability::Refund | Ability::Cost => offered && !has_policy,
             // The protocol's burst carries only hits.
             Ability::Burst => offered && !(has_policy && self.driver == Driver::Adapter),
+            Ability::Overlap => offered && self.can(Ability::Burst) && self.has_other_calls_on_keys(),
             _ => offered,
         }
+    }
+
+    /// Whether there is anything for `overlap` to add to a burst.
+    pub(crate) fn has_other_calls_on_keys(&self) -> bool {
+        [Ability::Peek, Ability::Refund, Ability::Forget].into_iter().any(|ability| self.can(ability))
+    }
+
+    /// Whether this call may be made while others are in flight.
+    pub(crate) fn may_overlap(&self, op: Op) -> bool {
+        self.can(if op.is_attempt() { Ability::Burst } else { Ability::Overlap }) && op.takes_key()
+    }
+
+    /// Whether calls that overlap take the same turns each time that a scenario is run.
+    pub(crate) fn schedules_races(&self) -> bool {
+        self.driver == Driver::Futures && self.backend != Some(Backend::Redis)
     }
 
     /// The call that counts an attempt.
@@ -72,18 +143,35 @@ impl SubjectInfo {
         if self.profile.real_clock { 0 } else { self.profile.late_ms }
     }
 
+    /// The real time after which its client gives up on a reply, if replies can be held past that.
+    pub(crate) fn reply_timeout_ms(&self) -> Option<u64> {
+        let has_sockets = self.backend.is_some() && !self.has_virtual_timers();
+        self.profile.reply_timeout_ms.filter(|&ms| has_sockets && ms <= LONGEST_REPLY_TIMEOUT_MS)
+    }
+
+    /// Whether the fault holds a reply until the client has given up. That takes real time, and no virtual time.
+    pub(crate) fn is_late_reply(&self, fault: &Fault) -> bool {
+        matches!(*fault, Fault::SlowReply { ms } if self.reply_timeout_ms().is_some_and(|most| ms > most))
+    }
+
+    /// The longest that a step's faults can hold up one call.
+    pub(crate) fn lateness_ms(&self, step: &Step) -> u64 {
+        let delaying = step.faults.iter().filter(|injection| !self.is_late_reply(&injection.fault));
+        delaying.map(|injection| injection.lateness_ms()).fold(0, u64::saturating_add)
+    }
+
     /// Whether a forced conditional failure is fair: elsewhere it is a lie that a correct store may believe.
     pub(crate) fn takes_forced_failures(&self) -> bool {
         self.profile.flood_aware && self.can(Ability::Policy)
     }
 
-    /// The default budget, sized to about ten seconds at most for a subject of this kind.
+    /// The default budget for a subject of this kind.
     pub(crate) fn cases(&self) -> u64 {
         self.default_cases.unwrap_or(match self.backend {
             None => 2_048,
             Some(_) if self.has_virtual_timers() => 1_000,
             Some(Backend::Redis) => 400,
-            Some(Backend::DynamoDb) => 120,
+            Some(Backend::DynamoDb) => 200,
         })
     }
 

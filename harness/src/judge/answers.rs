@@ -50,8 +50,11 @@ pub(super) fn check(evidence: &Evidence<'_>, muted: Rules, budget: usize) -> Jud
     let says = |allowed| answers().any(|answer| answer.allowed == Some(allowed));
     let mut rule_on = |rule, looked, otherwise| judgement.add(rule, Ruling::held_if(looked, otherwise));
     rule_on(Rule::Agreement, answers().any(|answer| answer.shows_count()), "no call was answered");
-    rule_on(Rule::NoOverAdmission, says(true), "no answer said that a call was allowed");
-    rule_on(Rule::NoFalseRefusal, says(false), "no answer said that a call was refused");
+    // A store is put to the test only on both sides of its limit.
+    let (allows, refuses) = (says(true), says(false));
+    let lacking = if allows || refuses { "no case met its limit" } else { "no answer said `allowed`" };
+    rule_on(Rule::NoOverAdmission, allows && refuses, lacking);
+    rule_on(Rule::NoFalseRefusal, allows && refuses, lacking);
     judgement
 }
 

@@ -4,14 +4,39 @@ use ratetwin_mock::{Exchange, Fault, Outcome as Served};
 
 use super::recovery::RECOVERY_MS;
 use super::{Evidence, Problem, Ruling};
+use crate::history::Record;
+use crate::info::{Driver, VIRTUAL_TIMEOUT_MS};
 use crate::reply::Outcome;
 use crate::scenario::cuts_connection;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
-    let unprovoked = evidence.records.iter().enumerate().position(|(index, record)| {
-        !matches!(record.outcome, Outcome::Answered(_) | Outcome::Cancelled) && !is_excused(evidence, index)
-    });
-    unprovoked.map_or(Ruling::Held, |index| Ruling::Broken(index, Problem::Unanswered))
+    let has_breaker = evidence.profile.cooldown_ms > 0;
+    let mut last_fault = None::<&Record>;
+    for (index, record) in evidence.records.iter().enumerate() {
+        let is_answered = matches!(record.outcome, Outcome::Answered(_));
+        let met_trouble = if is_answered {
+            has_breaker && evidence.met_fault(index)
+        } else {
+            record.outcome == Outcome::Cancelled || is_excused(evidence, index)
+        };
+        if met_trouble {
+            last_fault = last_fault.filter(|last| last.ended_ms > record.ended_ms).or(Some(record));
+        } else if !is_answered && !last_fault.is_some_and(|fault| is_cooling_down(evidence, index, fault)) {
+            return Ruling::Broken(index, Problem::Unanswered);
+        }
+    }
+    Ruling::Held
+}
+
+/// Whether the call failed having counted nothing, while a breaker that `fault` opened could still be open.
+fn is_cooling_down(evidence: &Evidence<'_>, index: usize, fault: &Record) -> bool {
+    let (record, cooldown_ms) = (&evidence.records[index], evidence.profile.cooldown_ms);
+    // A breaker may go by a clock that has stepped back, or that another client's is ahead of.
+    let is_soon = record.began_ms <= fault.ended_ms.saturating_add(cooldown_ms)
+        || record.now <= fault.clock().end.saturating_add(cooldown_ms);
+    let has_counted =
+        evidence.knows_requests(index) && evidence.writes(index).any(|write| !write.changes.is_empty());
+    cooldown_ms > 0 && is_soon && !has_counted && matches!(record.outcome, Outcome::Failed { .. })
 }
 
 fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
@@ -21,10 +46,19 @@ fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
     let shares_its_end = |other: &usize| evidence.records[*other].outcome == evidence.records[index].outcome;
     key_is_too_long(index)
         || evidence.met_fault(index)
+        || was_kept_waiting(evidence, index)
         || found_connection_cut(evidence, index)
         || found_script_missing(evidence, index)
         || (evidence.profile.key_max_bytes.is_some()
             && evidence.overlapping(index).filter(shares_its_end).any(key_is_too_long))
+}
+
+/// A call's own time-out may end it, when the scenario or a busy machine has held it up.
+fn was_kept_waiting(evidence: &Evidence<'_>, index: usize) -> bool {
+    let (record, info) = (&evidence.records[index], evidence.info);
+    let was_held = info.driver == Driver::Futures && !info.has_virtual_timers() && record.duration_ms() > 0;
+    matches!(record.outcome, Outcome::Failed { .. })
+        && (was_held || evidence.run.history.timed_out.contains(&index))
 }
 
 /// A connection that a fault cut may fail the calls that find it so: the client's next, and any
@@ -36,7 +70,8 @@ fn found_connection_cut(evidence: &Evidence<'_>, index: usize) -> bool {
     {
         return false;
     }
-    let cut = |exchange: &Exchange| exchange.fault.as_ref().is_some_and(cuts_connection);
+    let cuts = |fault: &Fault| cuts_connection(fault) || evidence.info.is_late_reply(fault);
+    let cut = |exchange: &Exchange| exchange.fault.as_ref().is_some_and(cuts);
     let mut failures_since = 0;
     // Clients of one process may share a connection.
     for (earlier, other) in evidence.before(index) {
@@ -77,6 +112,9 @@ pub(super) fn check_deadline(evidence: &Evidence<'_>) -> Ruling {
         None => Ruling::not_for_subject("it declares no `deadline_ms`"),
         Some(_) if !evidence.info.has_virtual_timers() => {
             Ruling::not_for_subject("its timers are not on the virtual clock")
+        }
+        Some(deadline_ms) if deadline_ms >= VIRTUAL_TIMEOUT_MS.saturating_add(evidence.info.late_ms()) => {
+            Ruling::not_for_subject("no call is left to run for as long as its `deadline_ms`")
         }
         Some(deadline_ms) => (evidence.records.iter().position(|record| record.duration_ms() > deadline_ms))
             .map_or(Ruling::Held, |index| Ruling::Broken(index, Problem::PastDeadline(deadline_ms))),

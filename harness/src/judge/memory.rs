@@ -5,7 +5,7 @@ use ratetwin_reference::model::{self, Answer, Model};
 use super::{Evidence, Problem, Ruling};
 use crate::Ability;
 use crate::number::Number;
-use crate::scenario::Op;
+use crate::scenario::{Op, Step};
 use crate::twin::LIMITS;
 
 const NOT_SEEN: u64 = u64::MAX;
@@ -26,9 +26,27 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
         if !is_a_size || said > most as f64 {
             return Ruling::Broken(index, Problem::Size { said, most });
         }
-        looked = true;
+        looked = looked || had_to_drop(evidence, index);
     }
-    Ruling::held_if(looked, "no case asked for its size")
+    Ruling::held_if(looked, "no case asked for its size after an entry had to be gone")
+}
+
+/// Whether the case's first entry was past its time, so that a leak would have shown.
+fn had_to_drop(evidence: &Evidence<'_>, size_call: usize) -> bool {
+    let swept_to = swept_to(evidence, size_call);
+    let is_attempt = |&index: &usize| evidence.run.step(&evidence.records[index]).op.is_attempt();
+    (0..size_call).find(is_attempt).is_some_and(|first| {
+        let hit = evidence.call(first, model::Op::Hit, Answer::default());
+        evidence
+            .limits(&evidence.records[first])
+            .any(|limit| swept_to[limit.id()] >= *limit.twin.rests_at(&hit).end())
+    })
+}
+
+/// For each limit, the time before which every window that ended must be gone.
+fn swept_to(evidence: &Evidence<'_>, size_call: usize) -> [u64; LIMITS] {
+    let grace_ms = evidence.profile.retain_ms.saturating_add(evidence.skew_ms);
+    last_sweeps(evidence, size_call).map(|swept_at| swept_at.saturating_sub(grace_ms))
 }
 
 /// Counts the entries that the store may hold, from the latest call back, and stops at `enough`.
@@ -37,15 +55,19 @@ fn may_hold(evidence: &Evidence<'_>, size_call: usize, enough: u64) -> u64 {
     let limits = if evidence.info.attempt() == Op::Check { LIMITS } else { 1 };
     // For each key and limit, which entry was counted last.
     let mut counted = vec![NOT_SEEN; if enough > 0 { run.keys.len() * limits } else { 0 }];
-    let grace_ms = profile.retain_ms.saturating_add(evidence.skew_ms);
-    let swept_to = last_sweeps(evidence, size_call).map(|swept_at| swept_at.saturating_sub(grace_ms));
+    let swept_to = swept_to(evidence, size_call);
+    // A hit that was dropped, or that overlaps a forget, may take effect after it.
+    let may_come_late = |pair: &[Step]| {
+        pair[0].is_cancelled() || (pair[1].overlap && pair.iter().any(|step| step.op == Op::Forget))
+    };
+    let is_in_order = run.history.requests.is_empty() && !run.scenario.steps.windows(2).any(may_come_late);
     let (mut forgotten, mut held) = (Vec::new(), 0);
     for (index, record) in evidence.before(size_call) {
         let (op, succeeded) = (run.step(record).op, record.outcome.answer().is_some());
         match op {
             _ if held >= enough => break,
-            Op::Reset if succeeded && run.history.requests.is_empty() => break,
-            Op::Forget if succeeded && run.history.requests.is_empty() => forgotten.push(record.key),
+            Op::Reset if succeeded && is_in_order => break,
+            Op::Forget if succeeded && is_in_order => forgotten.push(record.key),
             Op::Hit | Op::Check | Op::Refund if !forgotten.contains(&record.key) => {
                 let hit = evidence.call(index, model::Op::Hit, Answer::default());
                 let live = evidence

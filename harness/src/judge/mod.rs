@@ -9,10 +9,12 @@ pub(crate) mod hot_partition;
 mod legal;
 mod memory;
 mod operation;
+mod other_entries;
 mod recovery;
 mod resends;
 mod ruling;
 mod search;
+mod signature;
 mod stored_counts;
 #[cfg(test)]
 mod tests;
@@ -20,8 +22,10 @@ mod tests;
 pub(crate) use answers::explain;
 pub(crate) use evidence::Evidence;
 pub(crate) use legal::Legal;
+pub(crate) use other_entries::without_namespace;
 pub(crate) use ruling::{Coverage, Judgement, Problem, Violation};
 use ruling::{Reason, Ruling};
+pub(crate) use signature::{Signature, Symptom};
 
 use crate::Rule;
 use crate::history::Run;
@@ -45,7 +49,8 @@ const CHECKS: &[(Rule, Check)] = &[
 
 /// Judges by every rule that is not `muted`.
 pub(crate) fn judge(run: &Run, info: &SubjectInfo, muted: Rules) -> Judgement {
-    let evidence = Evidence::new(run, info);
+    let run = other_entries::without(run, &info.other_prefixes);
+    let evidence = Evidence::new(&run, info);
     let mut judgement = answers::check(&evidence, muted, search::BUDGET);
     for &(rule, check) in CHECKS.iter().filter(|(rule, _)| !muted.has(*rule)) {
         judgement.add(rule, check(&evidence));

@@ -73,8 +73,8 @@ pub(crate) enum Problem {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Judgement {
-    /// The violation that the earliest call shows.
-    pub(crate) violation: Option<Violation>,
+    /// In the order of the calls that show them. A rule or a key gives only its first.
+    pub(crate) violations: Vec<Violation>,
     /// Some key's history was neither explained nor refuted.
     pub(crate) out_of_budget: bool,
     pub(crate) coverage: Coverage,
@@ -84,12 +84,11 @@ impl Judgement {
     pub(super) fn add(&mut self, rule: Rule, ruling: Ruling) {
         match ruling {
             Ruling::NotApplicable(reason) => return self.coverage.note(rule, Some(reason)),
-            Ruling::Broken(record, problem)
-                if self.violation.as_ref().is_none_or(|first| record < first.record) =>
-            {
-                self.violation = Some(Violation { rule, record, problem });
+            Ruling::Broken(record, problem) => {
+                let place = self.violations.partition_point(|earlier| earlier.record <= record);
+                self.violations.insert(place, Violation { rule, record, problem });
             }
-            Ruling::Held | Ruling::Broken(..) => {}
+            Ruling::Held => {}
         }
         self.coverage.applied = self.coverage.applied.with(rule);
     }

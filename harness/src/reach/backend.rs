@@ -10,7 +10,11 @@ use crate::judge::hot_partition::{RefusalCause, cause};
 use crate::scenario::loses_reply;
 
 pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
-    run.history.requests.iter().for_each(|request| observe_request(reached, &request.exchange));
+    for exchange in run.history.requests.iter().map(|request| &request.exchange) {
+        observe_request(reached, exchange);
+        reached
+            .note(Event::LateReply, exchange.fault.as_ref().is_some_and(|fault| info.is_late_reply(fault)));
+    }
 
     let evidence = Evidence::new(run, info);
     let mut outage_from = None;

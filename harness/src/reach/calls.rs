@@ -34,6 +34,8 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
         if previous.is_none_or(|previous| previous.step < record.step) {
             let step = run.step(record);
             observe_step(reached, step, scenario.skew_of(step.client));
+            let joins_other = |before: &Record| !(step.op.is_attempt() && run.step(before).op.is_attempt());
+            reached.note(Event::MixedOverlap, step.overlap && previous.is_some_and(joins_other));
             if step.op.takes_key() {
                 observe_key(reached, run, info, record, &mut used);
                 let limit = || Limit::of(profile, scenario, step.smallest_cap());
@@ -71,6 +73,7 @@ fn observe_step(reached: &mut Reached, step: &Step, skew_ms: i64) {
     reached.note(Event::LongRun, step.times >= BULK_CALLS);
     reached.note(Event::Flood, step.key_count() >= BULK_CALLS);
     reached.note(Event::Overlap, step.overlap);
+    reached.note(Event::LateTimers, step.late_timers);
     reached.note(Event::Clients, step.client > 0);
     reached.note(Event::Skewed, skew_ms != 0);
 }

@@ -2,7 +2,9 @@
 
 mod backend;
 mod calls;
+mod extent;
 
+pub(crate) use extent::Extent;
 use ratetwin_mock::{Exception, Reason};
 
 use crate::Ability;
@@ -70,6 +72,8 @@ events! {
     Size "size" |info| info.can(Ability::Size),
     Cost "cost" |info| info.can(Ability::Cost),
     Overlap "overlapping calls" |info| info.can(Ability::Burst),
+    MixedOverlap "overlapping peek, refund or forget" |info| info.can(Ability::Overlap),
+    LateTimers "timers run late" |info| info.driver != Driver::Blocking && MOVES(info),
     Clients "several clients" |info| info.can(Ability::Clients),
     Requests "backend request" HAS_BACKEND,
     CapReached "conditional failure: cap reached" |info| ON_DYNAMODB(info) && HAS_POLICY(info),
@@ -88,6 +92,7 @@ events! {
     Timeout "time-out" HAS_BACKEND,
     Dropped "dropped connection" HAS_BACKEND,
     LostReply "write applied, reply lost" HAS_BACKEND,
+    LateReply "reply after its caller gave up" |info| info.reply_timeout_ms().is_some(),
     LateWrite "write landed after its caller gave up" HAS_BACKEND,
     Cancelled "cancelled call" |info| HAS_BACKEND(info) && info.driver == Driver::Futures,
     LongOutage "outage longer than a window" |info| HAS_BACKEND(info) && MOVES(info),
@@ -107,11 +112,12 @@ const EXCEPTIONS: usize = 3;
 pub struct Reached {
     /// The events, then throttles by exception, then by reason.
     counts: [u64; EVENTS.len() + EXCEPTIONS + REASONS],
+    pub(crate) extent: Extent,
 }
 
 impl Default for Reached {
     fn default() -> Self {
-        Self { counts: [0; _] }
+        Self { counts: [0; _], extent: Extent::default() }
     }
 }
 
@@ -144,10 +150,12 @@ impl Reached {
 
     pub(crate) fn add(&mut self, other: &Self) {
         self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+        self.extent.add(&other.extent);
     }
 
     pub(crate) fn observe(&mut self, run: &Run, info: &SubjectInfo) {
         calls::observe(self, run, info);
+        self.extent.observe(run);
         if !run.history.requests.is_empty() {
             backend::observe(self, run, info);
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Failure, Mode, Report, SubjectReport, said};
+use super::{Failure, Mode, Report, SubjectReport, Waiver, said};
 
 const FORMAT: u32 = 1;
 
@@ -21,6 +21,8 @@ impl Report {
 
 fn subject(report: &SubjectReport) -> Value {
     let skips = || report.skipped.iter().chain(&report.unfit);
+    let extent = report.reached.extent;
+    let waiver = |it: &Waiver| json!({"file": it.name, "rule": it.rule.name(), "cases": it.cases});
     json!({
         "name": report.name,
         "verdict": report.verdict().name(),
@@ -32,6 +34,15 @@ fn subject(report: &SubjectReport) -> Value {
         "interrupted": report.interrupted,
         "digest": format!("{:016x}", report.digest),
         "reached": report.reached.counts().map(|(label, count)| (label, count.into())).collect::<Map<_, _>>(),
+        "profile": report.profile.iter().map(|(name, value)| ((*name).into(), value.clone())).collect::<Map<_, _>>(),
+        "fields": extent.fields(),
+        "highest_count": extent.count,
+        "highest_limit": extent.limit,
+        "most_keys": extent.keys,
+        "repeat": report.repeat(),
+        "race_runs": report.races.1,
+        "warnings": report.warnings,
+        "waived": report.waived.iter().map(waiver).collect::<Vec<_>>(),
         "missed": report.missed,
         "skipped": skips().map(|skip| skip.what()).collect::<Vec<_>>(),
         "skipped_because": skips().map(|skip| (skip.what().into(), skip.why().into())).collect::<Map<_, _>>(),
@@ -49,7 +60,10 @@ fn failure(failure: &Failure) -> Value {
         "actual": said(failure.run.step(record).op, &record.outcome),
         "calls": failure.calls(),
         "found_after": failure.found_after,
-        "flaky": failure.is_flaky,
+        "flaky": failure.is_flaky(),
+        "reruns": failure.reruns.runs,
+        "failed_reruns": failure.reruns.failures,
+        "notes": super::view::needs(failure),
         "hint": failure.hint,
         "log": failure.run.history.log,
         "file": failure.file.as_ref().map(|file| file.to_string_lossy()),

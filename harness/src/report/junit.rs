@@ -46,7 +46,7 @@ fn suite(report: &SubjectReport) -> TestSuite {
     }
 
     let mut suite = TestSuite::new(&view.name);
-    suite.set_time(report.elapsed).set_system_out(report.to_string());
+    suite.set_time(report.elapsed).set_system_out(format!("{report:#}"));
     let facts = [("seed", report.seed), ("cases", report.cases), ("calls", report.calls)];
     suite.add_properties(facts.map(|(name, value)| Property::new(name, value.to_string())));
     suite.add_property(Property::new("interrupted", report.interrupted.to_string()));

@@ -18,7 +18,7 @@ use words::{number, said};
 
 use crate::history::Run;
 use crate::info::SubjectInfo;
-use crate::judge::Violation;
+use crate::judge::{Signature, Violation};
 use crate::{Reached, Rule, Scenario};
 
 /// What a run says of a subject.
@@ -99,7 +99,7 @@ impl Skip {
     }
 }
 
-/// What a campaign found in one subject. It displays as the terminal report, without colour.
+/// What a campaign found in one subject. It displays as the terminal report, without colour, and with `{:#}` as the verbose one.
 #[derive(Clone, Debug)]
 #[must_use = "a report that nobody reads checks nothing; call `assert_passed`"]
 pub struct SubjectReport {
@@ -121,6 +121,25 @@ pub struct SubjectReport {
     pub(crate) problems: Vec<String>,
     pub(crate) interrupted: bool,
     pub(crate) digest: u64,
+    /// What it declares, as an adapter would write it.
+    pub(crate) profile: Vec<(&'static str, serde_json::Value)>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) waived: Vec<Waiver>,
+    /// Saved scenarios with a race that is not scheduled, and all their runs.
+    pub(crate) races: (u64, u64),
+    /// Time or a signal ended the search, and so its number of cases is needed to repeat it.
+    pub(crate) is_cut_short: bool,
+    /// The time that the default budget allows, if that is what ended it.
+    pub(crate) ended_after: Option<Duration>,
+}
+
+/// A known fault that the search passed over.
+#[derive(Clone, Debug)]
+pub(crate) struct Waiver {
+    pub(crate) name: String,
+    pub(crate) rule: Rule,
+    /// In how many cases it showed.
+    pub(crate) cases: u64,
 }
 
 impl SubjectReport {
@@ -141,6 +160,12 @@ impl SubjectReport {
             problems: Vec::new(),
             interrupted: false,
             digest: 0,
+            profile: Vec::new(),
+            warnings: Vec::new(),
+            waived: Vec::new(),
+            races: (0, 0),
+            is_cut_short: false,
+            ended_after: None,
         }
     }
 
@@ -208,10 +233,48 @@ impl SubjectReport {
         &self.problems
     }
 
+    /// What did not change the verdict and is likely a mistake, such as a misspelt field.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The options that run the same generated cases again, if the clock decided how many there were.
+    pub(crate) fn repeat(&self) -> Option<String> {
+        let cases = self.cases - self.replayed;
+        (self.is_cut_short && self.mode == Mode::Search && cases > 0)
+            .then(|| format!("--seed {} --cases {cases}", self.seed))
+    }
+
     /// A fingerprint of every history. Two runs of one version with the same digest saw the same things.
     pub fn digest(&self) -> u64 {
         self.digest
     }
+}
+
+/// What came of running a failing scenario again.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reruns {
+    pub(crate) runs: u64,
+    pub(crate) failures: u64,
+}
+
+impl Reruns {
+    pub(crate) fn is_flaky(self) -> bool {
+        self.failures < self.runs
+    }
+
+    pub(crate) fn never_failed(self) -> bool {
+        self.runs > 0 && self.failures == 0
+    }
+}
+
+/// What shrinking found that a failure cannot do without.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    /// It was shrunk to the end, so all that is left in its scenario.
+    pub(crate) all_that_is_left: bool,
+    /// Its times, which are soon after the epoch.
+    pub(crate) early_days: bool,
 }
 
 /// A broken rule, and the scenario that shows it. It displays as it does in the terminal report.
@@ -225,7 +288,8 @@ pub struct Failure {
     /// How many cases it took to find, and how many calls that case made.
     pub(crate) found_after: u64,
     pub(crate) found_calls: u64,
-    pub(crate) is_flaky: bool,
+    pub(crate) reruns: Reruns,
+    pub(crate) needs: Needs,
     pub(crate) hint: Option<String>,
     pub(crate) file: Option<PathBuf>,
     /// The command that replays it.
@@ -236,8 +300,20 @@ impl Failure {
     /// A failure as it was first seen: not shrunk, saved or run again.
     pub(crate) fn new(violation: Violation, run: Run, info: SubjectInfo) -> Self {
         let (scenario, found_calls) = (Scenario::clone(&run.scenario), run.scenario.calls());
-        let (is_flaky, hint, file, replay) = Default::default();
-        Self { violation, run, info, scenario, found_after: 1, found_calls, is_flaky, hint, file, replay }
+        let (reruns, needs, hint, file, replay) = Default::default();
+        Self {
+            violation,
+            run,
+            info,
+            scenario,
+            found_after: 1,
+            found_calls,
+            reruns,
+            needs,
+            hint,
+            file,
+            replay,
+        }
     }
 
     /// The rule that was broken.
@@ -267,10 +343,16 @@ impl Failure {
 
     /// Whether the scenario passed on some later run. The report shows a history in which it failed.
     pub fn is_flaky(&self) -> bool {
-        self.is_flaky
+        self.reruns.is_flaky()
     }
 
-    /// A profile under which the subject would pass, if one was found.
+    /// Whether this has the other's symptom and all that the other needs, and so may be the same fault.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let signature = |it: &Self| Signature::of(&it.run, &it.info, &it.violation);
+        signature(other).covers(&signature(self))
+    }
+
+    /// A likely cause, or a profile under which this would be no failure, if one was confirmed.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }

@@ -30,7 +30,7 @@ pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn Blocki
     }
 }
 
-/// False if the subject crashed, after which its state means nothing, or has slowed to a crawl.
+/// False if the subject crashed, after which its state means nothing, or if the case must end.
 fn one_by_one(
     job: &Job<'_>,
     setups: &[Setup],
@@ -43,15 +43,17 @@ fn one_by_one(
     let mut unanswered = None;
     let calls = || {
         job.keys.calls(job.scenario, step).all(|(key, at)| {
+            if job.must_end() {
+                return false;
+            }
             timeline.go_to(at);
             let (now, tick) = (timeline.now(client), timeline.tick(2));
             setup.set_clock(now);
             unanswered = Some((key, tick));
             let outcome = clients.call(client.into(), job.call(step, key, now));
-            let mut journal = job.watch.journal();
-            journal.history.records.push(Record { outcome, ..timeline.record(step, key, tick..tick + 1) });
-            drop(journal);
-            !job.is_too_slow(tick as usize / 2 + 1)
+            let record = Record { outcome, ..timeline.record(step, key, tick..tick + 1) };
+            job.watch.journal().history.records.push(record);
+            true
         })
     };
     catch_panic(calls).unwrap_or_else(|panic| {
@@ -87,7 +89,7 @@ fn on_threads(
             job.watch.beat();
             record
         };
-        job.keys.calls(job.scenario, step).map(make).collect::<Vec<Record>>()
+        job.keys.calls(job.scenario, step).take_while(|_| !job.must_end()).map(make).collect::<Vec<Record>>()
     };
     let mut records: Vec<Record> = thread::scope(|scope| {
         let others: Vec<_> = group.clone().skip(1).map(|step| scope.spawn(move || lane(step))).collect();

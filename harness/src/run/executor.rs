@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ratetwin_limiter::{Clock, SystemClock, Window};
 
 use super::watch::Journal;
-use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool};
+use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool, machine};
 use crate::history::{History, Record, Run};
 use crate::info::{Backend, Driver, SubjectInfo};
 use crate::lock;
@@ -56,14 +56,36 @@ impl Executor {
 
     /// Runs a scenario that fits the subject.
     pub(crate) fn run(&mut self, scenario: Arc<Scenario>) -> Result<Run, Halt> {
+        if !scenario.earlier.is_empty() {
+            self.restart();
+        }
         self.warm_up()?;
+        for earlier in &scenario.earlier {
+            let _ = self.history(&Arc::new(earlier.clone()), &Keys::of(earlier))?;
+        }
         let mut keys = std::mem::take(&mut self.spare_keys);
         keys.list(&scenario);
         let history = match self.history(&scenario, &keys)? {
             Ok(history) => history,
             Err((outcome, log)) => self.blame_opening(&scenario, &keys, outcome, log)?,
         };
+        self.check_machine(history.records.iter().map(|record| &record.outcome), &history.log)?;
         Ok(Run { scenario, keys, history })
+    }
+
+    fn check_machine<'a>(
+        &mut self,
+        outcomes: impl Iterator<Item = &'a Outcome> + Clone,
+        log: &'a str,
+    ) -> Result<(), Halt> {
+        machine::fault(outcomes, log, self.session()?.may_use_disk())
+            .map_or(Ok(()), |cause| Err(Halt::Unusable(cause)))
+    }
+
+    /// Makes the next scenario the first that the subject's process sees, if it has a process of its own.
+    pub(crate) fn restart(&mut self) {
+        self.session.iter_mut().for_each(|session| session.restart());
+        self.is_warm &= self.session.as_ref().is_some_and(|session| session.info().driver != Driver::Adapter);
     }
 
     /// Redis keeps scripts from case to case. Loading them first makes the first case like any other,
@@ -137,7 +159,7 @@ impl Executor {
             journal.history.records = std::mem::take(&mut self.spare_records);
             (journal.scenario, journal.opened) = (Some(Arc::clone(scenario)), false);
         }
-        let job = Job { scenario, keys, start_ms, watch: &self.watch, timeouts, pace: Default::default() };
+        let job = Job { scenario, keys, start_ms, watch: &self.watch, timeouts };
         let result = self.session.as_mut().expect("the session was just made").run(&job);
 
         let mut journal = self.watch.journal();
@@ -162,6 +184,7 @@ impl Executor {
         outcome: Outcome,
         log: String,
     ) -> Result<History, Halt> {
+        self.check_machine([&outcome].into_iter(), &log)?;
         let ordinary = Arc::new(ordinary_scenario(self.session()?.info()));
         if let Err((outcome, log)) = self.history(&ordinary, &Keys::of(&ordinary))? {
             let cause = match &outcome {

@@ -31,12 +31,13 @@ impl Wake for Signal {
 
 type Work<'a> = LocalBoxFuture<'a, Vec<Outcome>>;
 
-/// How far one call's requests have got.
+/// How far one call has got.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
     pub(super) reads: u32,
     pub(super) writes: u32,
     pub(super) admitted: u32,
+    pub(super) waits: u32,
 }
 
 pub(super) struct Lane<'a> {
@@ -47,6 +48,8 @@ pub(super) struct Lane<'a> {
     pub(super) progress: Progress,
     /// The keys of the calls that are still to come, last first.
     pub(super) upcoming: Vec<KeyId>,
+    /// When it began in real time, if its client has a real time-out.
+    pub(super) began: Option<std::time::Instant>,
     work: Work<'a>,
     signal: Arc<Signal>,
     waker: Waker,
@@ -62,7 +65,7 @@ impl<'a> Lane<'a> {
     ) -> Self {
         let signal = Arc::new(Signal { woken: AtomicBool::new(true), scheduler: Arc::clone(scheduler) });
         let waker = Waker::from(Arc::clone(&signal));
-        Self { steps, records, progress: Progress::default(), upcoming, work, signal, waker }
+        Self { steps, records, progress: Progress::default(), upcoming, began: None, work, signal, waker }
     }
 
     pub(super) fn is_woken(&self) -> bool {

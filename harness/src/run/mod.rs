@@ -3,13 +3,16 @@
 mod direct;
 mod executor;
 mod lane;
-mod pace;
+mod machine;
 mod panics;
+mod procfs;
 mod reconnection;
 mod scheduler;
 mod setup;
+mod stopwatch;
 mod supplied;
 mod timeline;
+mod timers;
 mod transport;
 mod watch;
 
@@ -20,12 +23,14 @@ use std::time::Duration;
 
 pub(crate) use direct::directly;
 pub(crate) use executor::{Executor, Halt, ordinary_scenario};
-use pace::Pace;
 pub(crate) use panics::{catch_future, catch_panic};
+pub(crate) use procfs::{processes, threads};
 pub(crate) use reconnection::Reconnection;
 pub use setup::{Call, Setup};
+pub(crate) use stopwatch::Stopwatch;
 pub(crate) use supplied::{Supplied, Supply};
 pub(crate) use timeline::Timeline;
+pub(crate) use timers::Timers;
 pub(crate) use transport::{Burst, LONG_SETTLING, SHORT_SETTLING, Transport};
 pub(crate) use watch::{Watch, WorkerPool};
 
@@ -41,19 +46,23 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) struct Timeouts {
     pub(crate) timeout: Duration,
     pub(crate) stop: Arc<AtomicBool>,
-    /// Whether a large case may be ended early if it has slowed to a crawl.
-    pub(crate) may_cut_short: bool,
+    /// Set when the time for the work in hand is up. The case ends early, and what it did is still judged.
+    pub(crate) out_of_time: Arc<AtomicBool>,
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
-        Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default(), may_cut_short: false }
+        Self { timeout: DEFAULT_TIMEOUT, stop: Arc::default(), out_of_time: Arc::default() }
     }
 }
 
 impl Timeouts {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_out_of_time(&self) -> bool {
+        self.out_of_time.load(Ordering::Relaxed)
     }
 }
 
@@ -65,13 +74,22 @@ pub(crate) struct Job<'a> {
     pub(crate) start_ms: u64,
     pub(crate) watch: &'a Watch,
     pub(crate) timeouts: &'a Timeouts,
-    pace: Pace,
 }
 
 impl<'a> Job<'a> {
     /// How many calls have begun.
     fn made(&self) -> usize {
         self.watch.journal().history.records.len()
+    }
+
+    /// Whether to make no more calls. If so, the history says that it was cut short.
+    #[inline]
+    pub(crate) fn must_end(&self) -> bool {
+        let must_end = self.timeouts.is_stopped() || self.timeouts.is_out_of_time();
+        if must_end {
+            self.watch.journal().history.cut_short = true;
+        }
+        must_end
     }
 
     #[inline]
@@ -98,6 +116,12 @@ pub(crate) trait Session: Send {
 
     fn run(&mut self, job: &Job<'_>) -> Result<(), RunError>;
 
+    /// Leaves behind whatever earlier cases did to the subject's process, if it has one of its own.
+    fn restart(&mut self) {}
+
+    /// Whether the subject may have written to a temporary folder.
+    fn may_use_disk(&self) -> bool;
+
     /// Before a failure is believed, says why its answers may not belong to its calls.
     fn audit(&mut self) -> Result<(), String> {
         Ok(())
@@ -110,7 +134,7 @@ pub(crate) type SharedCall<'a> = dyn Fn(Call<'_>) -> Outcome + Sync + 'a;
 pub(crate) trait BlockingClients {
     fn call(&mut self, client: usize, call: Call<'_>) -> Outcome;
 
-    /// Hands `borrow` a way to make attempts from any thread.
+    /// Hands `borrow` a way to make calls from any thread.
     fn lend(&self, borrow: &mut dyn FnMut(&SharedCall<'_>));
 }
 

@@ -32,7 +32,8 @@ impl Reconnection {
         profile: &Profile,
         unheard: Option<&Record>,
     ) -> Option<Duration> {
-        self.learnt.or(unheard.filter(|record| lacked_connection(job, profile, record)).map(|_| USUAL_PAUSE))
+        let lacked = unheard.filter(|record| !self.is_no_help && lacked_connection(job, profile, record));
+        self.learnt.or(lacked.map(|_| USUAL_PAUSE))
     }
 
     /// For a client that outlives its case: whether to run the case again with a longer pause. If so,
@@ -61,7 +62,8 @@ impl Reconnection {
     }
 }
 
-/// Whether a call that sent nothing failed, and the length of its key does not explain that.
+/// Whether a call that sent nothing failed, and neither its key nor a circuit breaker explains that.
 fn lacked_connection(job: &Job<'_>, profile: &Profile, record: &Record) -> bool {
-    matches!(record.outcome, Outcome::Failed { .. }) && !profile.is_too_long(job.keys.text(record.key))
+    matches!(record.outcome, Outcome::Failed { may_have_applied, .. } if may_have_applied || profile.cooldown_ms == 0)
+        && !profile.is_too_long(job.keys.text(record.key))
 }

@@ -53,7 +53,7 @@ impl Supply {
 pub(crate) struct Supplied {
     control: Option<Arc<dyn Control>>,
     endpoint: Option<String>,
-    scratch: OnceLock<TempDir>,
+    scratch: OnceLock<Result<TempDir, String>>,
     #[cfg(feature = "dynamodb")]
     dynamodb: Option<(DynamoDb, aws_sdk_dynamodb::Client)>,
     #[cfg(feature = "dynamodb")]
@@ -65,9 +65,9 @@ pub(crate) struct Supplied {
 }
 
 impl Supplied {
-    /// Starts the backend. Where its clock cannot be controlled, `info` is changed to say so.
+    /// Starts the backend, as the subject's profile wants it.
     #[cfg_attr(not(feature = "redis"), allow(unused_variables))]
-    pub(crate) fn start(supply: Supply, info: &mut SubjectInfo) -> Result<Self, Error> {
+    pub(crate) fn start(supply: Supply, info: &SubjectInfo) -> Result<Self, Error> {
         Ok(match supply {
             Supply::Nothing => Self::default(),
             #[cfg(feature = "dynamodb")]
@@ -96,9 +96,15 @@ impl Supplied {
             }
             #[cfg(feature = "redis")]
             Supply::Redis => {
-                let start = if info.profile.real_clock { Redis::gated_on_real_clock } else { Redis::gated };
-                let redis = start().map_err(|error| Error::new(error.to_string()))?;
-                info.profile.real_clock |= !redis.has_virtual_clock();
+                let builder =
+                    Redis::builder().real_clock(info.profile.real_clock).cluster(info.profile.cluster);
+                let redis = builder.gated().map_err(|error| Error::new(error.to_string()))?;
+                if let Some(problem) = redis.clock_problem() {
+                    return Err(Error::new(format!(
+                        "Redis's clock cannot be set, so its keys would not expire with the scenario: {problem}. \
+                         To check all that needs no clock, declare `real_clock`"
+                    )));
+                }
                 Self {
                     control: Some(redis.control()),
                     endpoint: Some(redis.url()),
@@ -112,6 +118,8 @@ impl Supplied {
     /// Empties the backend and sets it up for the job. Then runs `opening`, with its requests let straight through.
     pub(crate) async fn open<T>(&self, job: &Job<'_>, opening: impl Future<Output = T>) -> T {
         let Some(control) = &self.control else { return opening.await };
+        #[cfg(feature = "redis")]
+        self.redis.iter().for_each(Redis::drain);
         control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
         let mut opening = pin!(opening);
         let admitting = poll_fn(|context| {
@@ -130,8 +138,11 @@ impl Supplied {
         Scheduler::new(job, self.control.as_deref(), setups, transport).run().await;
     }
 
-    /// A backend that died makes every call fail, which is no fault of the subject's.
+    /// A backend that died, or a folder that cannot be made, is no fault of the subject's.
     pub(crate) fn check_health(&self) -> Result<(), RunError> {
+        if let Some(Err(cause)) = self.scratch.get() {
+            return Err(RunError::Unusable(cause.clone()));
+        }
         #[cfg(feature = "redis")]
         if let Some(failure) = self.redis.as_ref().and_then(Redis::failure) {
             return Err(RunError::Unusable(format!("the harness's Redis failed: {failure}")));
@@ -145,9 +156,14 @@ impl Supplied {
 
     pub(crate) fn scratch_dir(&self) -> &Path {
         let make = || {
-            tempfile::Builder::new().prefix("ratetwin-").tempdir().expect("a temporary folder can be made")
+            let made = tempfile::Builder::new().prefix("ratetwin-").tempdir();
+            made.map_err(|error| format!("cannot make a temporary folder: {error}; see TMPDIR"))
         };
-        self.scratch.get_or_init(make).path()
+        self.scratch.get_or_init(make).as_ref().unwrap_or_else(|cause| panic!("{cause}")).path()
+    }
+
+    pub(crate) fn has_scratch_dir(&self) -> bool {
+        self.scratch.get().is_some()
     }
 
     #[cfg(feature = "dynamodb")]

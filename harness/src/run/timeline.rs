@@ -44,6 +44,11 @@ impl<'a> Timeline<'a> {
         self.latest = self.latest.max(self.clock);
     }
 
+    /// Lets a millisecond go by that no clock shows.
+    pub(crate) fn pass_unseen(&mut self) {
+        self.elapsed += 1;
+    }
+
     #[inline]
     pub(crate) fn go_to(&mut self, at: u64) {
         let ahead = self.aim(at);

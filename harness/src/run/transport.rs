@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 
-use super::Call;
+use super::{Call, Timers};
 use crate::history::Record;
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
 use crate::scenario::KeyId;
 
@@ -27,9 +28,14 @@ pub(crate) trait Transport {
         None
     }
 
-    /// Whether the subject acts only while it is polled, and its timers are on tokio's paused clock.
-    /// Then each request's sender is known, and there is never anything to wait for.
-    fn is_deterministic(&self) -> bool;
+    fn info(&self) -> &SubjectInfo;
+
+    fn timers(&self) -> Timers;
+
+    /// Whether each request's sender is known, and there is never anything to wait for.
+    fn is_deterministic(&self) -> bool {
+        self.timers() == Timers::Virtual
+    }
 
     /// How long a call may take on tokio's clock, when faults hold it up for `lateness`.
     fn timeout(&self, lateness: Duration) -> Duration;

@@ -14,7 +14,9 @@ use crate::info::SubjectInfo;
 use crate::scenario::Scenario;
 use crate::{Error, lock};
 
-const LONGEST_NAP: Duration = Duration::from_millis(50);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
+/// Once told to stop, how long to wait for a subject that has a thread. The reports must not wait on a hang.
+const TIME_TO_STOP: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Default)]
 pub(crate) struct Journal {
@@ -57,13 +59,14 @@ struct Worker {
 
 impl Worker {
     /// Gives up on the worker if it has stood still for too long.
-    fn inspect(&mut self) -> Option<Journal> {
+    fn inspect(&mut self, is_stopped: bool) -> Option<Journal> {
         let mut journal = self.watch.journal();
         let progress = (self.watch.beats.load(Ordering::Relaxed), journal.history.records.len());
         if progress != self.last_progress {
             (self.last_progress, self.since) = (progress, Instant::now());
         }
-        journal.abandoned = journal.allowance.is_some_and(|allowance| self.since.elapsed() >= allowance);
+        let allowance = journal.allowance.map(|allowance| if is_stopped { TIME_TO_STOP } else { allowance });
+        journal.abandoned = allowance.is_some_and(|allowance| self.since.elapsed() >= allowance);
         journal.abandoned.then(|| journal.clone())
     }
 }
@@ -85,7 +88,13 @@ impl WorkerPool {
     ) -> Result<(Arc<Self>, SubjectInfo), Error> {
         let (session, connect) = (connect(&timeouts)?, Arc::clone(connect));
         let (info, sessions) = (session.info().clone(), Mutex::new(vec![session]));
+        info.validate().map_err(Error::new)?;
         Ok((Arc::new(Self { connect, timeouts, sessions, hung_runs: Mutex::default() }), info))
+    }
+
+    /// How long one call may take.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeouts.timeout
     }
 
     /// Makes the scenarios that hung really run again.
@@ -141,9 +150,14 @@ impl WorkerPool {
             }
             tick();
             for (number, slot) in running.iter_mut().enumerate() {
-                if let Some(hung) = slot.as_mut().and_then(Worker::inspect) {
-                    lock(&self.hung_runs).push(hung);
-                    *slot = spawn(number)?;
+                let is_stopped = self.timeouts.is_stopped();
+                match slot.as_mut().and_then(|worker| worker.inspect(is_stopped)) {
+                    Some(_) if is_stopped => *slot = None,
+                    Some(hung) => {
+                        lock(&self.hung_runs).push(hung);
+                        *slot = spawn(number)?;
+                    }
+                    None => {}
                 }
             }
         }

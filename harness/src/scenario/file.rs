@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write as _};
 use std::path::{Path, PathBuf};
 
+use ratetwin_mock::json::{self, Mistake};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT, Scenario};
@@ -12,6 +13,7 @@ use crate::Error;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_NESTING: usize = 16;
+const UNITS: &[(&str, &str)] = &[("at", "milliseconds since the Unix epoch")];
 
 impl Scenario {
     /// Reads a scenario. An error gives the line and the cause.
@@ -117,7 +119,8 @@ fn parse(text: &str) -> Result<Scenario, String> {
         return Err(too_large());
     }
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    if !text.trim_start().starts_with('{') {
+    // A comment is left for the parser to name.
+    if !text.trim_start().starts_with(['{', '/', '#']) {
         return Err(r#"line 1: a scenario is a JSON object, such as {"format": 1, "steps": […]}"#.into());
     }
     check_nesting(text.as_bytes())?;
@@ -129,11 +132,10 @@ fn parse(text: &str) -> Result<Scenario, String> {
             "it is in format {format}, newer than format {FORMAT} which this ratetwin reads; upgrade ratetwin"
         ));
     }
-    let scenario: Scenario = serde_json::from_str(text).map_err(|error| {
-        let (line, column, message) = (error.line(), error.column(), error.to_string());
-        let cause = message.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&message);
-        format!("line {line}, column {column}: {}", crate::text::excerpt(cause, 400))
-    })?;
+    let scenario: Scenario =
+        json::read(text.as_bytes(), UNITS).map_err(|Mistake { line, column, cause, .. }| {
+            format!("line {line}, column {column}: {}", crate::text::excerpt(&cause, 400))
+        })?;
     scenario.validate().map_err(|cause| {
         match line_of_field(text, &cause).or_else(|| line_of_step(text, &cause)) {
             Some(line) => format!("line {line}: {cause}"),

@@ -1,6 +1,7 @@
 //! A scenario: plain, versioned data that is generated, shrunk, saved, replayed and shown.
 
 mod caps;
+mod extremes;
 mod faults;
 mod file;
 mod keys;
@@ -14,6 +15,7 @@ use ratetwin_mock::{Access, Fault, Settings};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use caps::Caps;
+pub(crate) use extremes::{EARLY_DAYS_MS, Extreme, FAR_FUTURE_MS};
 pub(crate) use faults::{cuts_connection, delay_ms, delay_mut, loses_reply};
 pub(crate) use file::{read_limited, write_ascii_string};
 pub(crate) use keys::{KeyId, Keys};
@@ -57,6 +59,9 @@ pub struct Scenario {
     /// The rule that that subject broke.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) rule: Option<String>,
+    /// It failed in only some runs, so a replay runs it many times.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) flaky: bool,
     /// The store's window. A `check` does not use it.
     #[serde(default = "default_window_ms")]
     #[cfg_attr(feature = "schema", schemars(range(min = 1, max = MAX_WINDOW_MS)))]
@@ -71,6 +76,9 @@ pub struct Scenario {
     /// How the DynamoDB table behaves when no fault is scripted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) table: Settings,
+    /// Cases to run first in the same process, unjudged, for a fault that needs what they leave behind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) earlier: Vec<Scenario>,
     /// The calls, in the order in which they start.
     #[serde(deserialize_with = "valid::steps")]
     pub(crate) steps: Vec<Step>,
@@ -134,6 +142,13 @@ pub(crate) struct Step {
     /// Drops each call once this many of its requests have reached the backend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cancel_after: Option<u32>,
+    /// Drops each call's future at this one of its waits, counted from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1)))]
+    pub(crate) cancel_at_wait: Option<u32>,
+    /// The subject's timers that fall due as the clock moves here run after each call, not before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) late_timers: bool,
 }
 
 /// Distinct keys: the step's key followed by a number.
@@ -193,10 +208,12 @@ impl Scenario {
             note: None,
             subject: None,
             rule: None,
+            flaky: false,
             window_ms,
             limit,
             skew_ms: Vec::new(),
             table: Settings::default(),
+            earlier: Vec::new(),
             steps,
         }
     }
@@ -204,6 +221,10 @@ impl Scenario {
     /// How many calls it makes, a flood or run counting as all of its calls.
     pub fn calls(&self) -> u64 {
         self.steps.iter().map(Step::calls).fold(0, u64::saturating_add)
+    }
+
+    pub(crate) fn calls_with_earlier(&self) -> u64 {
+        self.earlier.iter().map(Self::calls).fold(self.calls(), u64::saturating_add)
     }
 
     /// The subject that it was found to catch, if it names one.
@@ -238,6 +259,10 @@ impl Scenario {
 
     pub(crate) fn start(&self) -> u64 {
         self.steps.first().map_or(0, |step| step.at)
+    }
+
+    pub(crate) fn has_overlap(&self) -> bool {
+        self.steps.iter().any(|step| step.overlap)
     }
 
     /// Each step together with those that overlap it.
@@ -297,6 +322,8 @@ impl Step {
             schedule: Vec::new(),
             faults: Vec::new(),
             cancel_after: None,
+            cancel_at_wait: None,
+            late_timers: false,
         }
     }
 
@@ -327,20 +354,21 @@ impl Step {
         self.policy.as_ref()?.enforced().next()
     }
 
-    /// The longest that its faults can hold up one call.
-    pub(crate) fn lateness_ms(&self) -> u64 {
-        let delays = self.faults.iter().map(|injection| {
-            delay_ms(&injection.fault).saturating_mul(injection.count.unwrap_or(UNCOUNTED_REQUESTS).into())
-        });
-        delays.fold(0, u64::saturating_add)
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancel_after.or(self.cancel_at_wait).is_some()
     }
 
     pub(crate) fn has_faults(&self) -> bool {
-        !self.faults.is_empty() || self.cancel_after.is_some()
+        !self.faults.is_empty() || self.is_cancelled()
     }
 }
 
 impl Injection {
+    /// The longest that it can hold up one call.
+    pub(crate) fn lateness_ms(&self) -> u64 {
+        delay_ms(&self.fault).saturating_mul(self.count.unwrap_or(UNCOUNTED_REQUESTS).into())
+    }
+
     pub(crate) fn once(on: Option<Access>, skip: u32, fault: Fault) -> Self {
         Self { on, skip, count: Some(1), fault }
     }

@@ -75,6 +75,7 @@ impl Step {
         within("client", self.client.into(), 0, MAX_CLIENTS as u64 - 1)?;
         within("times", self.times.into(), 1, MAX_CALLS)?;
         within("keys", self.key_count().into(), 1, MAX_CALLS)?;
+        within("cancel_at_wait", self.cancel_at_wait.unwrap_or(1).into(), 1, u32::MAX.into())?;
         for (window, cap) in self.caps().written() {
             within(window.name(), cap.into(), 0, MAX_AMOUNT)?;
         }
@@ -92,6 +93,11 @@ impl Scenario {
                 "`skew_ms` holds at most {MAX_CLIENTS} clocks, within {MAX_DELAY_MS} ms of each other"
             ));
         }
+        for (number, earlier) in (1..).zip(&self.earlier) {
+            let nested = || Err("it has `earlier` cases of its own".into());
+            let valid = if earlier.earlier.is_empty() { earlier.validate() } else { nested() };
+            valid.map_err(|cause| format!("`earlier` case {number}: {cause}"))?;
+        }
         let Some(first) = self.steps.first() else { return Err("`steps` is empty".into()) };
         if first.overlap {
             return Err("step 1 has no earlier step to `overlap`".into());
@@ -99,8 +105,11 @@ impl Scenario {
         if [Op::Hit, Op::Check].iter().all(|&op| self.steps.iter().any(|step| step.op == op)) {
             return Err("a scenario uses `hit` or `check`, not both".into());
         }
-        if self.calls() > MAX_CALLS {
-            return Err(format!("it makes {} calls, and the limit is {MAX_CALLS}", self.calls()));
+        if self.calls_with_earlier() > MAX_CALLS {
+            return Err(format!(
+                "it makes {} calls, and the limit is {MAX_CALLS}",
+                self.calls_with_earlier()
+            ));
         }
         let key_bytes: u64 =
             self.steps.iter().map(|step| step.calls() * (step.key_text().len() as u64 + 16)).sum();
@@ -122,8 +131,8 @@ impl Scenario {
             let steps = &self.steps[group.clone()];
             let cause = if steps.len() > MAX_OVERLAPPING_STEPS {
                 format!("at most {MAX_OVERLAPPING_STEPS} steps may overlap")
-            } else if steps.iter().any(|step| !step.op.is_attempt() || step.every_ms > 0) {
-                "only `hit` and `check` may overlap, and without `every_ms`".into()
+            } else if steps.iter().any(|step| !step.op.takes_key() || step.every_ms > 0) {
+                "only calls with a key may overlap, and without `every_ms`".into()
             } else if !steps.is_sorted_by_key(|step| step.at) {
                 "the clock may not step back while calls overlap".into()
             } else {

@@ -30,12 +30,31 @@ pub(super) fn single_call(step: &Step, nth: u64) -> Step {
     }
 }
 
+/// The halves of so many things, then the quarters, and so on down to each alone.
+fn parts(count: usize) -> impl Iterator<Item = Range<usize>> {
+    let sizes = (1..usize::BITS).map(move |halvings| count >> halvings).take_while(|&size| size > 0);
+    sizes.flat_map(move |size| (0..count).step_by(size).map(move |start| start..count.min(start + size)))
+}
+
+pub(super) fn drop_earlier_cases(scenario: &Scenario, edits: &mut Edits) {
+    for part in parts(scenario.earlier.len()) {
+        edits.add(move |scenario| drop(scenario.earlier.drain(part.clone())));
+    }
+    for (nth, earlier) in scenario.earlier.iter().enumerate() {
+        edits.add(move |scenario| {
+            let earlier = &mut scenario.earlier[nth];
+            earlier.steps = vec![single_call(&earlier.steps[0], 0)];
+        });
+        for part in parts(earlier.steps.len()) {
+            edits.add(move |scenario| remove(&mut scenario.earlier[nth], part.clone()));
+        }
+    }
+}
+
 pub(super) fn drop_steps(scenario: &Scenario, edits: &mut Edits) {
     let count = scenario.steps.len();
-    for size in (1..usize::BITS).map(|halvings| count >> halvings).take_while(|&size| size > 0) {
-        for start in (0..count).step_by(size) {
-            edits.add(move |scenario| remove(scenario, start..count.min(start + size)));
-        }
+    for part in parts(count) {
+        edits.add(move |scenario| remove(scenario, part.clone()));
     }
     // Two steps can cancel out, as a hit and its refund do, or prop each other up.
     for second in (1..count).take_while(|_| count <= 8) {

@@ -28,6 +28,12 @@ impl Clues {
         Self { culprit: (step as usize, earlier as u64), scripted: is_crowded.then(|| script_throttles(run)) }
     }
 
+    /// The clues for the same scenario at an earlier time.
+    pub(crate) fn moved_back(mut self, ms: u64) -> Self {
+        self.scripted.iter_mut().flatten().for_each(|step| step.at -= ms);
+        self
+    }
+
     /// Worth trying after any success. The last is tried first.
     pub(super) fn edits(self, scenario: &Scenario) -> Edits {
         let (mut edits, (index, nth)) = (Edits::default(), self.culprit);

@@ -18,10 +18,10 @@ pub(super) fn count(scenario: &Scenario) -> usize {
         4 + detail + usize::from(injection.count.is_some_and(|count| count > 1))
     };
     let of_step = |step: &Step| {
-        let flags =
-            [step.overlap, step.client > 0, step.cost > 1, step.every_ms > 0, step.cancel_after.is_some()];
+        let flags = [step.overlap, step.client > 0, step.cost > 1, step.every_ms > 0, step.late_timers];
         flags.into_iter().filter(|&flag| flag).count()
             + step.flood.map_or(0, |flood| 1 + usize::from(flood.scatter))
+            + [step.cancel_after, step.cancel_at_wait].iter().flatten().count()
             + step.schedule.len()
             + step.caps().written().count()
             + step.faults.iter().map(of_injection).sum::<usize>()
@@ -40,6 +40,8 @@ type Strip = (fn(&Step) -> bool, fn(&mut Step));
 const STRIPS: &[Strip] = &[
     (|step| !step.faults.is_empty(), |step| step.faults.clear()),
     (|step| step.cancel_after.is_some(), |step| step.cancel_after = None),
+    (|step| step.cancel_at_wait.is_some(), |step| step.cancel_at_wait = None),
+    (|step| step.late_timers, |step| step.late_timers = false),
     (|step| step.overlap, |step| step.overlap = false),
     (|step| !step.schedule.is_empty(), |step| step.schedule.clear()),
     (|step| step.client > 0, |step| step.client = 0),
@@ -153,6 +155,9 @@ pub(super) fn lower_numbers(scenario: &Scenario, edits: &mut Edits) {
     }
     for (index, step) in scenario.steps.iter().enumerate() {
         edits.search_step(index, step.cost - 1, |step, less| step.cost -= less);
+        for earlier in 1..step.cancel_at_wait.unwrap_or(0).min(8) {
+            edits.on_step(index, move |step| step.cancel_at_wait = Some(earlier));
+        }
         for lower in 1..step.client {
             edits.on_step(index, move |step| step.client = lower);
         }

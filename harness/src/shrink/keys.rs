@@ -1,5 +1,6 @@
 //! Edits that make keys plainer and shorter.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Edits, STEPS_AT_A_GLANCE};
@@ -28,6 +29,21 @@ fn without(key: &str, start: u64, count: u64) -> String {
 
 fn length(key: &str) -> u64 {
     key.chars().count() as u64
+}
+
+/// Spells the keys in ASCII, with a spare letter for each other character, and keeps their case.
+fn transliterate(scenario: &mut Scenario, keys: &[Arc<str>]) {
+    let fold = |character: char| character.to_lowercase().next().unwrap_or(character);
+    let (ascii, others): (BTreeSet<_>, BTreeSet<_>) =
+        keys.iter().flat_map(|key| key.chars().map(fold)).partition(char::is_ascii);
+    let spare = ('a'..='z').filter(|letter| !ascii.contains(letter));
+    let letters: BTreeMap<_, _> = others.into_iter().zip(spare).collect();
+    let spell = |character: char| match letters.get(&fold(character)) {
+        Some(letter) if character.is_uppercase() => letter.to_ascii_uppercase(),
+        Some(&letter) => letter,
+        None => character,
+    };
+    rename(scenario, |old| Some(old.chars().map(spell).collect()));
 }
 
 pub(super) fn simplify(scenario: &Scenario, edits: &mut Edits) {
@@ -73,5 +89,8 @@ pub(super) fn simplify(scenario: &Scenario, edits: &mut Edits) {
                 rename(scenario, |old| (*old == *key).then(|| cut(old, count, 0)));
             });
         }
+    }
+    if !keys.iter().all(|key| key.is_ascii()) {
+        edits.add(move |scenario| transliterate(scenario, &keys));
     }
 }

@@ -33,6 +33,7 @@ type LastResort = fn(&Scenario, &SubjectInfo, &mut Edits);
 
 /// Fewer calls come first, since they make every later try cheaper.
 const PASSES: &[Pass] = &[
+    calls::drop_earlier_cases,
     bulk::gather,
     calls::drop_steps,
     features::strip_all,
@@ -75,6 +76,9 @@ impl Edits {
 /// Orders scenarios by how much there is to read. Every accepted edit lowers it, so shrinking ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Weight {
+    /// More calls with ordinary values make a better case than fewer with extreme ones.
+    extremes: usize,
+    earlier: u64,
     calls: u64,
     /// A throttle that is written on its step is plainer than one that a budget brings about.
     has_partitions: bool,
@@ -96,11 +100,14 @@ impl Weight {
             let faults =
                 step.faults.iter().map(|injection| delay_ms(&injection.fault) + u64::from(injection.skip));
             let choices = step.schedule.iter().copied().chain([step.client]).map(u64::from);
+            let choices = choices.chain(step.cancel_at_wait.map(u64::from));
             let windows = step.caps().written().map(|(window, _)| window as u64);
             faults.chain(choices).chain(windows).sum::<u64>()
                 + step.flood.map_or(0, |flood| u64::from(flood.from))
         };
         Self {
+            extremes: scenario.extremes().count(),
+            earlier: scenario.earlier.iter().map(|earlier| 1 + earlier.calls()).sum(),
             calls: scenario.calls(),
             has_partitions: scenario.table.partitions.is_some(),
             features: features::count(scenario) + scenario.steps.len().saturating_sub(STEPS_AT_A_GLANCE),
@@ -153,6 +160,7 @@ pub(crate) struct Shrinker {
     /// The hashes of the candidate that is out, and of those that did not fail.
     proposed: u64,
     rejected: AHashSet<u64>,
+    last_resorts: &'static [LastResort],
 }
 
 impl Shrinker {
@@ -168,7 +176,13 @@ impl Shrinker {
             fruitless: 0,
             proposed: 0,
             rejected: AHashSet::new(),
+            last_resorts: LAST_RESORTS,
         }
+    }
+
+    /// Makes it only simplify the scenario in hand, and never look for another.
+    pub(crate) fn without_last_resorts(self) -> Self {
+        Self { last_resorts: &[], ..self }
     }
 
     pub(crate) fn best(&self) -> &Arc<Scenario> {
@@ -224,12 +238,12 @@ impl Shrinker {
         if let Some(shortcut) = self.shortcuts.0.last() {
             return Some(apply(shortcut, &self.best, 1));
         }
-        while self.pass < PASSES.len() + LAST_RESORTS.len() {
+        while self.pass < PASSES.len() + self.last_resorts.len() {
             let (edits, base) = self.listed.get_or_insert_with(|| {
                 let mut edits = Edits::default();
                 match PASSES.get(self.pass) {
                     Some(pass) => pass(&self.best, &mut edits),
-                    None => LAST_RESORTS[self.pass - PASSES.len()](&self.best, info, &mut edits),
+                    None => self.last_resorts[self.pass - PASSES.len()](&self.best, info, &mut edits),
                 }
                 (edits, Arc::clone(&self.best))
             });

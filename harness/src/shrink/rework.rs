@@ -30,7 +30,8 @@ const TAKE_OVERS: &[Mend] = &[
     |left, at, gone| left.steps[at].cost += gone.cost,
     |left, at, gone| {
         left.steps[at].faults.extend(gone.faults.iter().cloned());
-        left.steps[at].cancel_after = gone.cancel_after;
+        (left.steps[at].cancel_after, left.steps[at].cancel_at_wait) =
+            (gone.cancel_after, gone.cancel_at_wait);
     },
     // Over a socket, a fault that was aimed at one call may have met a request of the other.
     |left, at, _| {
@@ -127,10 +128,13 @@ pub(super) fn start_afresh(scenario: &Scenario, info: &SubjectInfo, edits: &mut 
         let features = [
             (step.cost > 1, Ability::Cost),
             (step.overlap, Ability::Burst),
+            (step.overlap, Ability::Overlap),
             (step.client > 0, Ability::Clients),
         ];
         let used = features.into_iter().filter_map(|(is_used, ability)| is_used.then_some(ability));
-        used.chain(step.op.ability()).for_each(|ability| narrowed.offer(ability));
+        used.chain(step.op.ability())
+            .filter(|&ability| info.can(ability))
+            .for_each(|ability| narrowed.offer(ability));
     }
     let (generator, steps) =
         (Arc::new(Generator::new(narrowed, None)), (scenario.calls() - 1).min(LONGEST_FRESH_CASE));

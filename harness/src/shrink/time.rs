@@ -41,6 +41,14 @@ pub(super) fn simplify_window(scenario: &Scenario, edits: &mut Edits) {
         edits.add(move |scenario| rescale(scenario, new_ms, earliest, 0));
         edits.add(move |scenario| rescale(scenario, new_ms, 0, 0));
         edits.add(move |scenario| scenario.window_ms = new_ms);
+        // In the shortest windows the first or second millisecond is also the last, which may be what matters.
+        if window_ms <= 2 {
+            edits.add(move |scenario| {
+                rescale(scenario, new_ms, earliest - earliest % window_ms, 0);
+                let in_last_ms = scenario.steps.iter_mut().filter(|step| step.at % new_ms == window_ms - 1);
+                in_last_ms.for_each(|step| step.at = step.at.saturating_add(new_ms - window_ms.min(new_ms)));
+            });
+        }
     }
 }
 

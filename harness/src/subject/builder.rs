@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use super::Subject;
+use super::instances::OFFERED;
 use super::session::{LocalSession, Opener};
 use crate::info::{Driver, SubjectInfo};
 use crate::reply::Outcome;
@@ -17,19 +18,18 @@ use crate::{Ability, Error, Profile, Reply};
 const OPS: usize = Op::Size as usize + 1;
 
 type BlockingCall<S> = dyn Fn(&mut S, Call<'_>) -> Outcome + Send + Sync;
-/// Lends the instances to several threads, which only a closure that knows them to be `Sync` can do.
-type Lend<S> = dyn Fn(&[S], &mut dyn FnMut(&SharedCall<'_>)) + Send + Sync;
+type SharedCalls<S> = [Option<Arc<dyn Fn(&S, Call<'_>) -> Outcome + Send + Sync>>; OPS];
+/// Lends the instances to several threads, which only a function that knows them to be `Sync` can do.
+type Lend<S> = fn(&SharedCalls<S>, &[S], &mut dyn FnMut(&SharedCall<'_>));
 type AsyncOpen<S> = dyn for<'a> Fn(&'a Setup) -> LocalBoxFuture<'a, S> + Send + Sync;
 type AsyncCall<S> = dyn for<'a> Fn(&'a S, Call<'a>) -> LocalBoxFuture<'a, Outcome> + Send + Sync;
-
-#[cfg(feature = "dynamodb")]
-const CASES_ON_COUNTERS: u64 = 16_384;
 
 /// The closures of a synchronous subject.
 pub struct Blocking<S> {
     pub(super) open: Box<dyn Fn(&Setup) -> S + Send + Sync>,
     pub(super) calls: [Option<Box<BlockingCall<S>>>; OPS],
-    pub(super) lend: Option<Box<Lend<S>>>,
+    pub(super) shared: SharedCalls<S>,
+    pub(super) lend: Option<Lend<S>>,
 }
 
 /// The closures of an asynchronous subject.
@@ -73,6 +73,7 @@ impl<Closures> SubjectBuilder<Closures> {
     /// Declares how it differs from the contract on purpose.
     pub fn profile(mut self, profile: Profile) -> Self {
         self.info.profile = profile;
+        self.info.other_prefixes = profile.other_prefixes.iter().map(|&prefix| prefix.into()).collect();
         self
     }
 
@@ -86,7 +87,7 @@ impl<Closures> SubjectBuilder<Closures> {
         self.offering(Ability::Clients)
     }
 
-    /// How many cases it gets when a campaign sets no budget.
+    /// How many cases it gets when a campaign sets no budget, however long they take.
     pub fn default_cases(mut self, cases: u64) -> Self {
         self.info.default_cases = Some(cases);
         self
@@ -121,7 +122,12 @@ impl<Closures> SubjectBuilder<Closures> {
 
 impl<S: 'static> SubjectBuilder<Blocking<S>> {
     pub(super) fn blocking(name: String, open: impl Fn(&Setup) -> S + Send + Sync + 'static) -> Self {
-        let closures = Blocking { open: Box::new(open), calls: Default::default(), lend: None };
+        let closures = Blocking {
+            open: Box::new(open),
+            calls: Default::default(),
+            shared: Default::default(),
+            lend: None,
+        };
         Self::start(SubjectInfo::new(name, Driver::Blocking), closures)
     }
 
@@ -132,6 +138,7 @@ impl<S: 'static> SubjectBuilder<Blocking<S>> {
     ) -> Self {
         self.closures.calls[op as usize] =
             Some(Box::new(move |store, arguments| call(store, arguments).into().0));
+        self.closures.shared[op as usize] = None;
         self.answering(op)
     }
 
@@ -145,10 +152,13 @@ impl<S: 'static> SubjectBuilder<Blocking<S>> {
     {
         let call = Arc::new(call);
         let lent = Arc::clone(&call);
-        self.closures.lend = Some(Box::new(move |stores, borrow| {
-            borrow(&|arguments| lent(&stores[arguments.client()], arguments).into().0);
-        }));
-        self.with(op, move |store, arguments| call(store, arguments)).offering(Ability::Burst)
+        self = self.with(op, move |store, arguments| call(store, arguments));
+        self.closures.shared[op as usize] =
+            Some(Arc::new(move |store, arguments| lent(store, arguments).into().0));
+        self.closures.lend = Some(|calls, stores, borrow| {
+            borrow(&|call| calls[call.op() as usize].as_ref().expect(OFFERED)(&stores[call.client()], call));
+        });
+        self
     }
 
     /// Counts one attempt in the window of [`Setup::window_ms`].
@@ -204,6 +214,36 @@ impl<S: 'static> SubjectBuilder<Blocking<S>> {
         self.with(Op::Forget, forget)
     }
 
+    /// The same as [`peek`](Self::peek) for a store that threads share. See [`Ability::Overlap`].
+    pub fn peek_shared<R: Into<Reply>>(self, peek: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static) -> Self
+    where
+        S: Sync,
+    {
+        self.with_shared(Op::Peek, peek)
+    }
+
+    /// The same as [`refund`](Self::refund) for a store that threads share. See [`Ability::Overlap`].
+    pub fn refund_shared<R: Into<Reply>>(
+        self,
+        refund: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Sync,
+    {
+        self.with_shared(Op::Refund, refund)
+    }
+
+    /// The same as [`forget`](Self::forget) for a store that threads share. See [`Ability::Overlap`].
+    pub fn forget_shared<R: Into<Reply>>(
+        self,
+        forget: impl Fn(&S, Call<'_>) -> R + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Sync,
+    {
+        self.with_shared(Op::Forget, forget)
+    }
+
     /// Drops every key.
     pub fn reset<R: Into<Reply>>(self, reset: impl Fn(&mut S) -> R + Send + Sync + 'static) -> Self {
         self.with(Op::Reset, move |store, _| reset(store))
@@ -227,6 +267,7 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
         });
         Self::start(SubjectInfo::new(name, Driver::Futures), Async { open, calls: Default::default() })
             .offering(Ability::Burst)
+            .offering(Ability::Overlap)
     }
 
     fn with<R: Into<Reply>>(
@@ -294,14 +335,22 @@ impl<S: 'static> SubjectBuilder<Async<S>> {
 
     /// The same on [`Setup::dynamodb_counters`], a plain map that spares the cost of the wire.
     #[cfg(feature = "dynamodb")]
-    pub fn on_dynamodb_counters(mut self) -> Self {
-        self.info.default_cases.get_or_insert(CASES_ON_COUNTERS);
+    pub fn on_dynamodb_counters(self) -> Self {
         self.on(crate::info::Backend::DynamoDb, Supply::Counters)
     }
 }
 
 impl<S: 'static> From<SubjectBuilder<Blocking<S>>> for Subject {
-    fn from(builder: SubjectBuilder<Blocking<S>>) -> Self {
+    fn from(mut builder: SubjectBuilder<Blocking<S>>) -> Self {
+        let Blocking { calls, shared, .. } = &builder.closures;
+        let is_shared = |op: Op| shared[op as usize].is_some();
+        let others = [Op::Peek, Op::Refund, Op::Forget];
+        if others.into_iter().all(|op| is_shared(op) || calls[op as usize].is_none()) {
+            builder.info.offer(Ability::Overlap);
+        }
+        if is_shared(builder.info.attempt()) {
+            builder.info.offer(Ability::Burst);
+        }
         builder.into_subject(|closures| Opener::Blocking(Arc::new(closures)))
     }
 }

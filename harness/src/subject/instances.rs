@@ -12,7 +12,7 @@ use crate::reply::Outcome;
 use crate::run::{BlockingClients, Call, Setup, SharedCall, catch_panic};
 use crate::scenario::Step;
 
-const OFFERED: &str = "only a scenario that fits the subject is run";
+pub(super) const OFFERED: &str = "only a scenario that fits the subject is run";
 
 /// The open instances of a subject whose calls wait.
 pub(super) trait AsyncClients {
@@ -44,7 +44,7 @@ impl<S> BlockingClients for Instances<'_, Blocking<S>, S> {
     }
 
     fn lend(&self, borrow: &mut dyn FnMut(&SharedCall<'_>)) {
-        self.closures.lend.as_ref().expect(OFFERED)(&self.stores, borrow);
+        self.closures.lend.expect(OFFERED)(&self.closures.shared, &self.stores, borrow);
     }
 }
 

@@ -8,12 +8,11 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use super::instances::{AsyncClients, OnThreads, OpenAsync, OpenBlocking};
 use crate::Error;
 use crate::history::Record;
-use crate::info::SubjectInfo;
+use crate::info::{Driver, SubjectInfo, VIRTUAL_TIMEOUT_MS};
 use crate::reply::Outcome;
-use crate::run::{self, Call, Job, Reconnection, RunError, Session, Setup, Supplied, Supply, Transport};
-
-/// On virtual timers waiting is free, so a call has this long, beyond its faults' delays.
-const VIRTUAL_TIMEOUT: Duration = Duration::from_secs(600);
+use crate::run::{
+    self, Call, Job, Reconnection, RunError, Session, Setup, Supplied, Supply, Timers, Transport,
+};
 
 #[derive(Clone)]
 pub(super) enum Opener {
@@ -29,11 +28,11 @@ pub(super) struct LocalSession {
 
 impl LocalSession {
     pub(super) fn start(
-        mut info: SubjectInfo,
+        info: SubjectInfo,
         supply: Supply,
         opener: Opener,
     ) -> Result<Box<dyn Session>, Error> {
-        let supplied = Arc::new(Supplied::start(supply, &mut info)?);
+        let supplied = Arc::new(Supplied::start(supply, &info)?);
         let opener = match opener {
             Opener::Blocking(blocking) if info.backend.is_some() => {
                 Opener::Async(Arc::new(OnThreads(blocking)))
@@ -54,30 +53,35 @@ impl LocalSession {
     fn run_async(&self, opener: &dyn OpenAsync, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
         let (mut builder, mut timeout) =
             (tokio::runtime::Builder::new_current_thread(), job.timeouts.timeout);
-        if self.info.has_virtual_timers() {
+        let timers = if self.info.has_virtual_timers() {
             // The AWS SDK draws its back-off from this thread's generator.
             fastrand::seed(0);
             builder.enable_time().start_paused(true);
-            timeout = VIRTUAL_TIMEOUT;
+            timeout = Duration::from_millis(VIRTUAL_TIMEOUT_MS);
+            Timers::Virtual
+        } else if self.info.driver == Driver::Futures && !self.info.profile.real_clock {
+            builder.enable_all().start_paused(true);
+            Timers::Paced
         } else {
             builder.enable_all();
-        }
+            Timers::Own
+        };
         // A runtime for each case ends the tasks that the last one left behind.
         let runtime = builder
             .build()
             .map_err(|error| RunError::Unusable(format!("cannot start a tokio runtime: {error}")))?;
-        runtime.block_on(async {
+        let _inside = runtime.enter();
+        tokio::task::LocalSet::new().block_on(&runtime, async {
             let opening = self.supplied.open(job, run::catch_future(opener.open(setups)));
-            let opened =
-                tokio::time::timeout(timeout, opening).await.map_err(|_| RunError::Open(Outcome::Hung))?;
+            let (opened, _) = timers.wait(job.watch, tokio::time::timeout(timeout, opening)).await;
+            let opened = opened.map_err(|_| RunError::Open(Outcome::Hung))?;
             let clients = opened.map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
             self.supplied
-                .play(job, setups, &InProcess { clients: &*clients, job, info: &self.info, timeout })
+                .play(job, setups, &InProcess { clients: &*clients, job, info: &self.info, timers, timeout })
                 .await;
             Self::close(clients, job);
             Ok(())
-        })?;
-        self.supplied.check_health()
+        })
     }
 
     /// A panic while dropping the store is laid at its last call, so that it is not lost.
@@ -100,7 +104,7 @@ impl Session for LocalSession {
 
     fn run(&mut self, job: &Job<'_>) -> Result<(), RunError> {
         let setups = Setup::for_clients(job.scenario, &self.supplied, job.start_ms);
-        match &self.opener {
+        let result = match &self.opener {
             Opener::Blocking(opener) => {
                 job.watch.arm(job.timeouts.timeout);
                 Self::run_blocking(&**opener, &setups, job)
@@ -110,7 +114,12 @@ impl Session for LocalSession {
                 job.watch.arm(job.timeouts.timeout.saturating_mul(3) / 2);
                 self.run_async(&**opener, &setups, job)
             }
-        }
+        };
+        self.supplied.check_health().and(result)
+    }
+
+    fn may_use_disk(&self) -> bool {
+        self.supplied.has_scratch_dir()
     }
 }
 
@@ -119,6 +128,7 @@ struct InProcess<'a> {
     clients: &'a dyn AsyncClients,
     job: &'a Job<'a>,
     info: &'a SubjectInfo,
+    timers: Timers,
     timeout: Duration,
 }
 
@@ -127,8 +137,12 @@ impl Transport for InProcess<'_> {
         Box::pin(join_all(calls.iter().map(|&call| self.clients.call(call))))
     }
 
-    fn is_deterministic(&self) -> bool {
-        self.info.has_virtual_timers()
+    fn info(&self) -> &SubjectInfo {
+        self.info
+    }
+
+    fn timers(&self) -> Timers {
+        self.timers
     }
 
     fn timeout(&self, lateness: Duration) -> Duration {

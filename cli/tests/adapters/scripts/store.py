@@ -66,7 +66,10 @@ class Store:
                 self.counts = dict(before)
                 replies.append(self.hit(hit))
             return {"replies": replies}
-        return {"replies": [self.hit(hit) for hit in reversed(request["hits"])][::-1]}
+        calls = request["hits"]
+        if FAULT == "overlap" and [call.get("op") for call in calls] == ["refund"] * len(calls):
+            return {"replies": [self.refund(calls[0])] * len(calls)}
+        return {"replies": [getattr(self, call.get("op", "hit"))(call) for call in reversed(calls)][::-1]}
 
     def check(self, request: Json) -> Json:
         self.now = max(self.now, request["now"])

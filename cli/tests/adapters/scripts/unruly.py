@@ -77,7 +77,7 @@ def main() -> None:
             entry = (request["key"], request["now"] // window_ms)
             counts[entry] += 1
             if HABIT == "crawls" and len(counts) > 60:
-                time.sleep(0.004)
+                time.sleep(0.002)
             line = json.dumps({"count": counts[entry], "mood": "fine"}) + "\n"
             line = at_third_hit(line) if counts[entry] == 3 else line
         write(line.replace("\n", "\r\n") if HABIT == "crlf" else line)

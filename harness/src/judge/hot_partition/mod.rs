@@ -7,6 +7,8 @@ pub(super) mod malformed;
 pub(super) mod refused;
 pub(super) mod remembered;
 
+use std::ops::RangeInclusive;
+
 use ratetwin_mock::{Exchange, Fault, Outcome as Served};
 use ratetwin_reference::model::{self, Op};
 
@@ -22,6 +24,17 @@ const MEMORY_MS: u64 = 5_000;
 /// How long a refusal under a throttle tells its caller to wait.
 pub(crate) const RETRY_MS: u64 = 5_000;
 const NOT_FLOOD_AWARE: Ruling = Ruling::not_for_subject("it is not `flood_aware` on DynamoDB");
+
+/// How far from [`MEMORY_MS`] a memory may end in a limiter that rounds its times. No slack excuses more
+/// than a whole second, or a large one would switch the rules off.
+fn rounding_ms(evidence: &Evidence<'_>) -> u64 {
+    evidence.profile.reset_slack_ms.min(1_000)
+}
+
+/// The longest that the subject may remember anything.
+fn longest_memory_ms(evidence: &Evidence<'_>) -> u64 {
+    MEMORY_MS + rounding_ms(evidence)
+}
 
 /// How a call came to be refused, other than by a write that found its limit full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,9 +55,9 @@ fn applies(evidence: &Evidence<'_>) -> bool {
 #[inline]
 pub(crate) fn cause(evidence: &Evidence<'_>, index: usize) -> Option<RefusalCause> {
     let record = applies(evidence).then(|| &evidence.records[index])?;
-    record.outcome.answer().filter(|answer| answer.allowed == Some(false))?;
+    let said = record.outcome.answer().filter(|answer| answer.allowed == Some(false))?;
     if !evidence.knows_requests(index) || evidence.requests(index).next().is_none() {
-        return says_to_retry_soon(record).then_some(RefusalCause::Remembered);
+        return says_to_retry_soon(evidence, record, said).then_some(RefusalCause::Remembered);
     }
     let (counted, mut writes) = last_limit_writes(evidence, index);
     match writes.clone().next()? {
@@ -68,11 +81,11 @@ pub(super) fn steps<'e>(evidence: &'e Evidence<'_>, index: usize, said: &Answer)
         return record.outcome.answer()?.refusal.is_none().then_some(steps);
     };
     let is_right = if is_forced {
-        let ends = said.reset_at.zip(limit.shared_period(record.now));
-        refusing == counted && ends.is_none_or(|(said, period)| said.is(period.end))
+        let end = limit.shared_period(record.now).map(|period| period.end);
+        refusing == counted && end.is_none_or(|end| resets_within(evidence, said, end..=end))
     } else {
         steps.push(evidence.step(index, &limit, Op::Peek, model::Answer::verdict(false)));
-        refusing >= counted && (said.reset_at.is_none() || says_to_retry_soon(record))
+        refusing >= counted && says_to_retry_soon(evidence, record, said)
     };
     (is_right && said.is_consistent(limit.cap, record.clock())).then_some(steps)
 }
@@ -94,11 +107,15 @@ pub(super) fn had_grounds(evidence: &Evidence<'_>, index: usize) -> Option<bool>
 }
 
 /// Whether the answer says to try again [`RETRY_MS`] after some instant of the call.
-fn says_to_retry_soon(record: &Record) -> bool {
-    let (reset_at, clock) = (record.outcome.answer().and_then(|answer| answer.reset_at), record.clock());
-    reset_at.is_none_or(|at| {
-        ((clock.start + RETRY_MS) as f64..=(clock.end + RETRY_MS) as f64).contains(&at.get())
-    })
+fn says_to_retry_soon(evidence: &Evidence<'_>, record: &Record, said: &Answer) -> bool {
+    resets_within(evidence, said, record.clock().start + RETRY_MS..=record.clock().end + RETRY_MS)
+}
+
+/// Whether the answer's `reset_at`, if it has one, is within the profile's slack of these times.
+fn resets_within(evidence: &Evidence<'_>, said: &Answer, times: RangeInclusive<u64>) -> bool {
+    let slack_ms = evidence.profile.reset_slack_ms as f64;
+    let near = *times.start() as f64 - slack_ms..=*times.end() as f64 + slack_ms;
+    said.reset_at.is_none_or(|at| near.contains(&at.get()))
 }
 
 /// How many limits the call heard that it had counted in, and its writes after those, latest first.

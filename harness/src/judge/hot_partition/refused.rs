@@ -3,7 +3,9 @@
 use ratetwin_mock::Outcome as Served;
 use ratetwin_reference::model::{Answer, Model, Op};
 
-use super::{MEMORY_MS, NOT_FLOOD_AWARE, RefusalCause, applies, cause, throttled_limit, unreadable_limit};
+use super::{
+    NOT_FLOOD_AWARE, RefusalCause, applies, cause, longest_memory_ms, throttled_limit, unreadable_limit,
+};
 use crate::judge::evidence::{heard, is_troubled};
 use crate::judge::stored_counts::StoredCounts;
 use crate::judge::{Evidence, Problem, Ruling};
@@ -73,7 +75,7 @@ fn may_remember_as_unreadable(evidence: &Evidence<'_>, index: usize, throttled: 
             let other = &evidence.records[source];
             let is_same = |limit: Limit| limit.part(other.now) == throttled.part(record.now);
             other.key == record.key
-                && record.began_ms <= other.ended_ms + MEMORY_MS
+                && record.began_ms <= other.ended_ms + longest_memory_ms(evidence)
                 && evidence.same_client(record, other)
                 && (!evidence.knows_requests(source)
                     || unreadable_limit(evidence, source).is_some_and(is_same))

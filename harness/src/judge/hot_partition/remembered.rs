@@ -2,7 +2,10 @@
 
 use ratetwin_mock::{Exchange, Outcome as Served};
 
-use super::{MEMORY_MS, NOT_FLOOD_AWARE, RefusalCause, applies, cause, throttled_limit, unreadable_limit};
+use super::{
+    MEMORY_MS, NOT_FLOOD_AWARE, RefusalCause, applies, cause, is_key_range_throttled, longest_memory_ms,
+    rounding_ms, throttled_limit, unreadable_limit,
+};
 use crate::history::Record;
 use crate::judge::evidence::heard;
 use crate::judge::{Evidence, Problem, Ruling};
@@ -23,7 +26,8 @@ pub(in crate::judge) fn check(evidence: &Evidence<'_>) -> Ruling {
         let refused = evidence.refusing_limit(&evidence.records[index]).is_some();
         if evidence.requests(index).next().is_none() {
             let asked = |other: usize| evidence.requests(other).any(|exchange| heard(exchange).is_some());
-            let others = recent(evidence, index, MEMORY_MS, 0..index).map(|(other, _)| other);
+            let others =
+                recent(evidence, index, longest_memory_ms(evidence), 0..index).map(|(other, _)| other);
             if refused && !others.chain(evidence.overlapping(index)).any(asked) {
                 return Ruling::Broken(index, Problem::RememberedTooLong);
             }
@@ -63,9 +67,7 @@ fn forgot(evidence: &Evidence<'_>, source: usize, index: usize) -> Option<Proble
     let (earlier, record) = (&evidence.records[source], &evidence.records[index]);
     let clock_ran_on = record.now.wrapping_sub(earlier.now) == record.began_ms - earlier.began_ms;
     (clock_ran_on && earlier.ticks.end < record.ticks.start).then_some(())?;
-    let answered_ms = |exchange: &Exchange| exchange.answered.map(|answered| answered.elapsed_ms);
-    let first_read_ms = evidence.reads(source).filter_map(answered_ms).min();
-    let kept_until_ms = first_read_ms.or(evidence.writes(source).filter_map(answered_ms).max())? + MEMORY_MS;
+    let kept_until_ms = remembered_from_ms(evidence, source)? + MEMORY_MS - rounding_ms(evidence);
     let (limit, was_full) = match earlier.outcome {
         Outcome::Failed { .. } => (forgot_unreadable(evidence, source, index, kept_until_ms)?, false),
         _ => (forgot_full(evidence, source, index).filter(|_| record.began_ms < kept_until_ms)?, true),
@@ -74,6 +76,16 @@ fn forgot(evidence: &Evidence<'_>, source: usize, index: usize) -> Option<Proble
     let only_attempts =
         evidence.records[source..=index].iter().all(|call| evidence.run.step(call).op.is_attempt());
     only_attempts.then_some(Problem::Forgot { source, limit, was_full })
+}
+
+/// The earliest that the call's five seconds may start. Only a `hardened` limiter must read its clock again.
+fn remembered_from_ms(evidence: &Evidence<'_>, source: usize) -> Option<u64> {
+    if !evidence.profile.hardened {
+        return Some(evidence.records[source].began_ms);
+    }
+    let answered_ms = |exchange: &Exchange| exchange.answered.map(|answered| answered.elapsed_ms);
+    let first_read_ms = evidence.reads(source).filter_map(answered_ms).min();
+    first_read_ms.or(evidence.writes(source).filter_map(answered_ms).max())
 }
 
 /// The limit that refused `source`, if that should have refused this call too.
@@ -98,7 +110,15 @@ fn forgot_full(evidence: &Evidence<'_>, source: usize, index: usize) -> Option<L
             && unreadable_limit(evidence, other)
                 .is_some_and(|limit| limit.part(call.now) == part && limit.cap > full.cap)
     });
-    (!is_replaced).then_some(full)
+    // Unless it is hardened, whichever of two racing calls reads last may overwrite what the other learnt.
+    let is_overwritten = !evidence.profile.hardened
+        && evidence.overlapping(source).any(|other| {
+            let call = &evidence.records[other];
+            call.key == earlier.key
+                && evidence.same_client(earlier, call)
+                && evidence.reads(other).next().is_some()
+        });
+    (!is_replaced && !is_overwritten).then_some(full)
 }
 
 /// The limit that `source` could not read, if this call tried to read it again too soon.
@@ -109,6 +129,8 @@ fn forgot_unreadable(
     kept_until_ms: u64,
 ) -> Option<Limit> {
     let unreadable = throttled_limit(evidence, source).and(unreadable_limit(evidence, source))?;
+    // A hot partition can throttle a read and give no reason. Only a hardened limiter must allow for that.
+    (evidence.profile.hardened || evidence.reads(source).any(is_key_range_throttled)).then_some(())?;
     let (_, throttled) = throttled_limit(evidence, index)?;
     let is_same =
         unreadable.part(evidence.records[source].now) == throttled.part(evidence.records[index].now);

@@ -22,7 +22,7 @@ const BOTH_WAYS: &[i64] = &[0, 0, 0, 1, -1, 30_000, -30_000, 60_000, -60_000, 12
 fn is_explained(case: &Case) -> Option<bool> {
     let (run, info) = as_run(case);
     let judgement = judge(&run, &info, Rules::default().with(Rule::NoUnprovokedError));
-    (!judgement.out_of_budget).then_some(judgement.violation.is_none())
+    (!judgement.out_of_budget).then_some(judgement.violations.is_empty())
 }
 
 /// The judge turns to this search only on histories that are too large for brute force.
@@ -109,6 +109,6 @@ fn a_search_that_runs_out_says_so_and_blames_nobody() {
     let (run, info) = as_run(&case);
 
     let starved = answers::check(&Evidence::new(&run, &info), Rules::default(), 0);
-    assert!(starved.out_of_budget && starved.violation.is_none(), "{starved:?}");
+    assert!(starved.out_of_budget && starved.violations.is_empty(), "{starved:?}");
     assert_eq!(is_explained(&case), Some(false), "no even costs and a 1 add up to 2");
 }

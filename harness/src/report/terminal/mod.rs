@@ -31,7 +31,12 @@ const FAULT: Style = AnsiColor::Yellow.on_default();
 impl SubjectReport {
     /// The terminal report, coloured with ANSI escapes.
     pub fn to_ansi(&self) -> String {
-        Page::render(true, |page| write_subject(page, self))
+        Page::render(true, |page| write_subject(page, self, false))
+    }
+
+    /// The same with a count of each situation that came up, and the reason for each skip.
+    pub fn to_verbose_ansi(&self) -> String {
+        Page::render(true, |page| write_subject(page, self, true))
     }
 }
 
@@ -47,14 +52,15 @@ impl fmt::Display for Report {
         if let [only] = self.subjects() {
             return only.fmt(f);
         }
-        self.subjects.iter().try_for_each(|subject| writeln!(f, "{subject}"))?;
+        self.subjects.iter().try_for_each(|subject| subject.fmt(f).and_then(|()| writeln!(f)))?;
         f.write_str(&Page::render(false, |page| write_summary(page, self)))
     }
 }
 
 impl fmt::Display for SubjectReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Page::render(false, |page| write_subject(page, self)))
+        let is_verbose = f.alternate();
+        f.write_str(&Page::render(false, |page| write_subject(page, self, is_verbose)))
     }
 }
 
@@ -77,17 +83,26 @@ fn write_summary(page: &mut Page, report: &Report) {
     write_verdict(page, report.verdict()).plain(&summary(report)).end_line();
 }
 
-fn write_subject(page: &mut Page, report: &SubjectReport) {
+fn write_subject(page: &mut Page, report: &SubjectReport, is_verbose: bool) {
     let view = SubjectView::new(report);
     let room = WIDTH - LABEL_WIDTH;
     let wrapped = |lines: &[String]| lines.iter().flat_map(|line| wrap(line, room)).collect::<Vec<_>>();
     write_verdict(page, view.verdict).styled(BOLD, &view.name).plain("  ").plain(&view.effort).end_line();
     page.hanging(FAULT, "  interrupted", LABEL_WIDTH, &Vec::from_iter(view.interrupted.map(String::from)));
     view.problems.iter().for_each(|lines| page.hanging(FAULT.bold(), "  problem", LABEL_WIDTH, lines));
-    if report.failures.is_empty() && report.cases > 0 {
-        page.hanging(FAINT, "  reached", LABEL_WIDTH, &list(reached(&report.reached), room));
-        page.hanging(FAULT, "  not reached", LABEL_WIDTH, &list(report.missed.iter().copied(), room));
-        page.hanging(FAINT, "  skipped", LABEL_WIDTH, &wrapped(&view.skipped));
+    view.warnings
+        .iter()
+        .for_each(|warning| page.hanging(FAULT, "  warning", LABEL_WIDTH, &wrap(warning, room)));
+    for (label, fact) in &view.facts {
+        page.hanging(FAINT, &format!("  {label}"), LABEL_WIDTH, &wrap(fact, room));
+    }
+    if report.cases > 0 && (is_verbose || report.failures.is_empty()) {
+        if is_verbose {
+            page.hanging(FAINT, "  reached", LABEL_WIDTH, &list(reached(&report.reached), room));
+        }
+        page.hanging(FAULT, "  not reached", LABEL_WIDTH, &missed(&report.missed, is_verbose, room));
+        let skipped = if is_verbose { &view.skipped } else { &view.skipped_in_brief };
+        page.hanging(FAINT, "  skipped", LABEL_WIDTH, &wrapped(skipped));
     }
     if report.failures.is_empty() {
         page.hanging(FAINT, "  did not fit", LABEL_WIDTH, &wrapped(&view.unfit));
@@ -102,6 +117,15 @@ fn write_subject(page: &mut Page, report: &SubjectReport) {
         page.end_line();
         write_failure(page, failure);
     }
+}
+
+/// A short run misses much, and the first few tell that it was short.
+fn missed(labels: &[&str], is_verbose: bool, width: usize) -> Vec<String> {
+    const NAMED: usize = 4;
+    let (named, rest) =
+        labels.split_at(if is_verbose || labels.len() <= NAMED + 1 { labels.len() } else { NAMED });
+    let more = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
+    list(named.iter().map(|&label| label.to_owned()).chain(more), width)
 }
 
 /// Items with dots between them, since some hold a comma, and none broken across lines.

@@ -11,11 +11,11 @@ use crate::Rule;
 use crate::judge::hot_partition::{self, RefusalCause};
 use crate::judge::{Evidence, Legal, Problem, explain};
 use crate::reply::Outcome;
-use crate::report::Failure;
 use crate::report::violation::allows;
 use crate::report::words::{gist, message};
+use crate::report::{Failure, Reruns};
 use crate::scenario::Op;
-use crate::text::{excerpt, span, visible};
+use crate::text::{counted, excerpt, span, visible};
 
 const LOG_LINES: usize = 12;
 const LOG_LINE_CHARS: usize = 300;
@@ -28,7 +28,7 @@ pub(crate) struct FailureView {
     pub(crate) rows: Vec<Row>,
     /// How to read the table, and what else bears on it.
     pub(crate) notes: Vec<String>,
-    pub(crate) flaky: Option<&'static str>,
+    pub(crate) flaky: Option<String>,
     pub(crate) hint: Option<String>,
     pub(crate) log: Vec<String>,
     pub(crate) file: Option<String>,
@@ -107,11 +107,10 @@ impl FailureView {
             notes: [overlap, labels.late_difference(run, &shown, wrong), denied]
                 .into_iter()
                 .flatten()
+                .chain(super::needs(failure))
                 .collect(),
             rows,
-            flaky: failure.is_flaky.then_some(
-                "this scenario also passed when it was run again, so a replay may take several tries",
-            ),
+            flaky: failure.is_flaky().then(|| flaky(failure)),
             hint: failure.hint.as_deref().map(visible),
             log: log.iter().map(|line| excerpt(&line.replace('\t', "    "), LOG_LINE_CHARS)).collect(),
             file: failure.file.as_ref().map(|file| visible(&file.to_string_lossy())),
@@ -122,6 +121,19 @@ impl FailureView {
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> + Clone {
         self.rows.iter().filter_map(Row::call)
     }
+}
+
+fn flaky(failure: &Failure) -> String {
+    let Reruns { runs, failures } = failure.reruns;
+    let is_race = failure.run.scenario.has_overlap() && !failure.info.schedules_races();
+    let advice = if is_race {
+        "its race is not scheduled, so a replay runs it many times"
+    } else if failure.scenario().flaky {
+        "it is marked `flaky`, so a replay runs it many times"
+    } else {
+        "a replay may pass"
+    };
+    format!("when this scenario was run again, it failed in {failures} of {}; {advice}", counted(runs, "run"))
 }
 
 fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {

@@ -177,12 +177,20 @@ pub(super) fn faults_met(evidence: &Evidence<'_>, index: usize) -> String {
     let scripted = evidence.run.step(record).faults.iter().filter(|_| evidence.run.history.abandoned);
     let met = evidence.requests(index).filter_map(|exchange| exchange.fault.as_ref());
     let mut kinds: Vec<String> = Vec::new();
-    for kind in met.chain(scripted.map(|injection| &injection.fault)).map(brief) {
+    for kind in met.chain(scripted.map(|injection| &injection.fault)).map(|fault| {
+        if evidence.info.is_late_reply(fault) { "reply after its time-out".into() } else { brief(fault) }
+    }) {
         if !kinds.contains(&kind) {
             kinds.push(kind);
         }
     }
-    kinds.extend((record.outcome == Outcome::Cancelled).then(|| "cancelled".into()));
+    let step = evidence.run.step(record);
+    let cancelled = match step.cancel_at_wait.filter(|_| step.cancel_after.is_none()) {
+        Some(wait) => format!("dropped at wait {wait}"),
+        None => "cancelled".into(),
+    };
+    kinds.extend((record.outcome == Outcome::Cancelled).then_some(cancelled));
+    kinds.extend(step.late_timers.then(|| "late timers".into()));
     kinds.join(", ")
 }
 

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::report::{Mode, Report, Skip, SubjectReport, Verdict};
 use crate::text::{counted, excerpt, grouped, visible};
+use crate::{Ability, Rule};
 
 const NAME_CHARS: usize = 200;
 const PROBLEM_LINE_CHARS: usize = 1_000;
@@ -16,6 +19,11 @@ pub(crate) struct SubjectView {
     pub(crate) interrupted: Option<&'static str>,
     /// The lines of each.
     pub(crate) problems: Vec<Vec<String>>,
+    pub(crate) warnings: Vec<String>,
+    /// What the subject declares and how far the run went, each under a label.
+    pub(crate) facts: Vec<(&'static str, String)>,
+    /// The abilities and rules that were not checked, and then the other skips with their reasons.
+    pub(crate) skipped_in_brief: Vec<String>,
     /// One line for each reason.
     pub(crate) skipped: Vec<String>,
     pub(crate) unfit: Vec<String>,
@@ -37,12 +45,69 @@ impl SubjectView {
                 .interrupted
                 .then_some("the run was stopped early, and this is what it had seen"),
             problems: report.problems.iter().map(lines).collect(),
-            skipped: (by_reason(&report.skipped).into_iter())
-                .map(|(why, names)| format!("{}: {why}", names.join(", ")))
-                .collect(),
+            warnings: report.warnings.iter().map(|warning| visible(warning)).collect(),
+            facts: facts(report),
+            skipped_in_brief: skipped_in_brief(report),
+            skipped: with_reasons(&report.skipped),
             unfit: by_reason(&report.unfit).into_iter().map(unfit).collect(),
         }
     }
+}
+
+fn facts(report: &SubjectReport) -> Vec<(&'static str, String)> {
+    let (extent, mut facts) = (report.reached.extent, Vec::new());
+    if report.cases > 0 && report.failures.is_empty() {
+        let declared = report.profile.iter().map(|(name, value)| match value {
+            Value::Bool(true) => (*name).into(),
+            Value::String(text) => format!("{name}={text}"),
+            other => format!("{name}={}", excerpt(&other.to_string(), NAME_CHARS)),
+        });
+        let declared = Some(Vec::from_iter(declared).join(", ")).filter(|text| !text.is_empty());
+        facts.push(("profile", declared.unwrap_or_else(|| "the default".into())));
+        let fields = Some(extent.fields().join(", "))
+            .filter(|text| !text.is_empty())
+            .unwrap_or_else(|| "no answer".into());
+        let [count, limit] = [extent.count, extent.limit].map(grouped);
+        let keys = counted(extent.keys, "key");
+        let reach = match extent.limit {
+            0 => format!("a count of {count} and {keys}, with no limit reached"),
+            _ => format!("a count of {count}, a limit of {limit} and {keys}"),
+        };
+        facts.push(("judged", format!("{fields}; up to {reach}")));
+    }
+    let (races, runs) = report.races;
+    if races > 0 {
+        let (races, runs) = (counted(races, "saved scenario"), counted(runs, "time"));
+        facts.push((
+            "races",
+            format!("{races} marked flaky or with a race that is not scheduled, run {runs} in all"),
+        ));
+    }
+    for waiver in &report.waived {
+        let (name, cases) = (visible(&waiver.name), counted(waiver.cases, "case"));
+        facts.push(("waived", format!("{name}: it breaks {}, and showed in {cases}", waiver.rule)));
+    }
+    if let Some(options) = report.repeat() {
+        let why = report
+            .ended_after
+            .map(|time| format!("the store is slow, so the default ended after {} s; ", time.as_secs()));
+        facts.push(("budget", format!("{}{options} repeats this run", why.unwrap_or_default())));
+    }
+    facts
+}
+
+fn with_reasons(skips: &[Skip]) -> Vec<String> {
+    by_reason(skips).into_iter().map(|(why, names)| format!("{}: {why}", names.join(", "))).collect()
+}
+
+fn skipped_in_brief(report: &SubjectReport) -> Vec<String> {
+    let is_ability = |skip: &Skip| Ability::ALL.iter().any(|ability| ability.name() == skip.what());
+    let is_usual = |skip: &Skip| {
+        is_ability(skip) || (skip.what().parse::<Rule>().is_ok() && skip.why() != Skip::IGNORED)
+    };
+    let (usual, others): (Vec<_>, Vec<_>) = report.skipped.iter().cloned().partition(is_usual);
+    let names = Vec::from_iter(usual.iter().map(Skip::what)).join(", ");
+    (!names.is_empty()).then_some(names).into_iter().chain(with_reasons(&others)).collect()
 }
 
 fn effort(report: &SubjectReport) -> String {

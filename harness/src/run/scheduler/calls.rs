@@ -1,6 +1,7 @@
 //! Starting, polling and ending calls.
 
 use std::task::Poll;
+use std::time::Duration;
 
 use super::{Scheduler, Waiting};
 use crate::history::Record;
@@ -22,7 +23,7 @@ impl Scheduler<'_> {
     }
 
     /// Leaves the first poll to the scheduler's loop, or calls that never wait would recurse.
-    fn enqueue(&mut self, calls: &[(usize, KeyId)], upcoming: Vec<KeyId>) {
+    pub(super) fn enqueue(&mut self, calls: &[(usize, KeyId)], upcoming: Vec<KeyId>) {
         let (first, applied) = (self.job.made(), self.applied_count());
         let mut steps: Vec<usize> = calls.iter().map(|&(step, _)| step).collect();
         steps.sort_unstable();
@@ -36,7 +37,9 @@ impl Scheduler<'_> {
             call
         };
         let work = self.transport.send(&Vec::from_iter(calls.iter().map(open)));
-        self.lanes.push(Lane::new(steps, first..first + calls.len(), upcoming, work, &self.waker));
+        let mut lane = Lane::new(steps, first..first + calls.len(), upcoming, work, &self.waker);
+        lane.began = self.transport.info().profile.reply_timeout_ms.map(|_| std::time::Instant::now());
+        self.lanes.push(lane);
         self.gate.likely_sender = first;
     }
 
@@ -44,6 +47,7 @@ impl Scheduler<'_> {
         self.job.watch.beat();
         let polled = self.lanes[index].poll();
         self.collect_arrivals(Some(index));
+        self.lanes[index].progress.waits += 1;
         let progress = self.lanes[index].progress;
         match polled {
             Poll::Ready(outcomes) => self.end_call(index, outcomes),
@@ -59,9 +63,9 @@ impl Scheduler<'_> {
 
     pub(super) fn is_due_to_cancel(&self, index: usize) -> bool {
         let lane = &self.lanes[index];
-        self.job.scenario.steps[lane.steps[0]]
-            .cancel_after
-            .is_some_and(|after| lane.progress.admitted >= after)
+        let step = &self.job.scenario.steps[lane.steps[0]];
+        step.cancel_after.is_some_and(|after| lane.progress.admitted >= after)
+            || step.cancel_at_wait.is_some_and(|wait| lane.progress.waits >= wait)
     }
 
     /// Drops a call. In this process, its requests that have not reached the backend are lost with it.
@@ -71,6 +75,7 @@ impl Scheduler<'_> {
         let is_lost = |waiting: &mut Waiting| waiting.owner == owner && self.transport.is_deterministic();
         let lost: Vec<Waiting> = self.gate.waiting.extract_if(.., is_lost).collect();
         self.end_call(index, vec![outcome]);
+        self.has_ready_tasks = true;
         if let Some(control) = self.control {
             lost.iter().for_each(|waiting| control.discard(waiting.id));
         }
@@ -80,6 +85,11 @@ impl Scheduler<'_> {
         let mut lane = self.lanes.remove(index);
         let (step, records, mut upcoming) =
             (lane.steps[0], lane.records.clone(), std::mem::take(&mut lane.upcoming));
+        let timeout = self.transport.info().profile.reply_timeout_ms.map(Duration::from_millis);
+        if lane.progress.reads + lane.progress.writes > 0 && lane.began.map(|began| began.elapsed()) > timeout
+        {
+            self.job.watch.journal().history.timed_out.extend(records.clone());
+        }
         let dropped = catch_panic(|| drop(lane));
         let outcomes = dropped.map_or_else(|panic| vec![Outcome::Crashed(panic)], |()| outcomes);
         let (applied, ended_ms) = (self.applied_count(), self.timeline.moment().elapsed_ms);
@@ -91,8 +101,12 @@ impl Scheduler<'_> {
             (record.ticks.end, record.applied.end) = (self.timeline.tick(1), applied);
             (record.ended_ms, record.outcome) = (ended_ms, outcome);
         }
-        if let Some(key) = upcoming.pop().filter(|_| !self.over) {
-            self.enqueue(&[(step, key)], upcoming);
+        if let Some(key) = upcoming.pop().filter(|_| !self.over && !self.job.must_end()) {
+            if self.has_slept {
+                self.deferred.push(((step, key), upcoming));
+            } else {
+                self.enqueue(&[(step, key)], upcoming);
+            }
         }
     }
 

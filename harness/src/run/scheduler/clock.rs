@@ -7,10 +7,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 
 use super::Scheduler;
+use crate::run::Timers;
 use crate::run::lane::Lane;
-
-/// The subject's timers see no more of a jump than this, or one that ticks would fire for years.
-const LONGEST_TIMER_JUMP_MS: u64 = 60_000;
 
 impl Scheduler<'_> {
     /// Runs every call on until it has returned or waits for the backend.
@@ -31,7 +29,9 @@ impl Scheduler<'_> {
             }
             self.collect_arrivals(None);
             let in_flight: usize = self.lanes.iter().map(|lane| lane.records.len()).sum();
-            let sent = self.gate.waiting.len() + self.gate.due_ms.len();
+            let sent = self.gate.waiting.len()
+                + self.gate.due_ms.len()
+                + usize::from(self.gate.hold_until.is_some());
             if self.transport.is_deterministic() || sent >= in_flight || in_flight == 1 {
                 return;
             }
@@ -52,8 +52,13 @@ impl Scheduler<'_> {
     pub(super) async fn wait_for_calls(&mut self, give_up: Instant) {
         let elapsed_ms = self.timeline.moment().elapsed_ms;
         let next_due = self.gate.due_ms.iter().min().map(|due_ms| due_ms - elapsed_ms);
-        match next_due {
-            Some(ms) if !self.transport.is_deterministic() => self.pass(ms),
+        match (next_due, self.gate.hold_until) {
+            (_, Some(until)) => {
+                if !self.wait(sleep_until(until.min(give_up))).await {
+                    self.release_replies();
+                }
+            }
+            (Some(ms), _) if !self.transport.is_deterministic() => self.pass(ms),
             _ => {
                 let until =
                     next_due.map_or(give_up, |ms| give_up.min(self.synced + Duration::from_millis(ms)));
@@ -71,15 +76,37 @@ impl Scheduler<'_> {
             }
             self.control.map_or(Poll::Pending, |control| control.poll_arrival(context).map(Some))
         });
-        let event = tokio::select! { biased; event = event => Some(event), () = until => None };
+        let event = async {
+            tokio::select! { biased; event = event => Some(event), () = until => None }
+        };
+        let (event, by_timer) = self.transport.timers().wait(self.job.watch, event).await;
+        // Over a socket, the time that a call really takes is no part of the scenario.
+        self.has_slept |= by_timer && self.control.is_none();
         if self.transport.is_deterministic() {
-            let passed = Instant::now() - std::mem::replace(&mut self.synced, Instant::now());
-            self.pass(passed.as_millis() as u64);
+            self.catch_up();
         }
         if let Some(Some((id, access))) = event {
             self.note_arrival(id, access, None);
         }
         event.is_some()
+    }
+
+    /// Moves the scenario's clock on by as much as tokio's has gone by itself.
+    pub(super) fn catch_up(&mut self) {
+        self.pass(self.synced.elapsed().as_millis() as u64);
+        self.note_synced();
+    }
+
+    fn note_synced(&mut self) {
+        (self.synced, self.synced_ms) = (Instant::now(), self.timeline.moment().elapsed_ms);
+    }
+
+    /// Lets go of the replies that were held until their client had given up.
+    pub(super) fn release_replies(&mut self) {
+        if self.gate.hold_until.take().is_some() {
+            self.timeline.pass_unseen();
+            self.pass(0);
+        }
     }
 
     pub(super) fn pass(&mut self, ms: u64) {
@@ -93,7 +120,7 @@ impl Scheduler<'_> {
     }
 
     /// Moves the clock to a step's time. Requests at the gate stay there meanwhile.
-    pub(super) async fn advance_to(&mut self, at: u64) {
+    pub(super) async fn advance_to(&mut self, at: u64, late_timers: bool) {
         let mut ahead = self.timeline.aim(at);
         while ahead > 0 && self.transport.is_deterministic() && !self.lanes.is_empty() {
             self.wait_for_calls(self.synced + Duration::from_millis(ahead)).await;
@@ -101,9 +128,12 @@ impl Scheduler<'_> {
             ahead = self.timeline.aim(at);
         }
         self.pass(ahead);
-        if ahead > 0 && self.transport.is_deterministic() {
-            tokio::time::advance(Duration::from_millis(ahead.min(LONGEST_TIMER_JUMP_MS))).await;
-            self.synced = Instant::now();
+        let (timers, behind_ms) =
+            (self.transport.timers(), self.timeline.moment().elapsed_ms - self.synced_ms);
+        if behind_ms > 0 && timers != Timers::Own {
+            timers.jump(Duration::from_millis(behind_ms), late_timers).await;
+            self.has_ready_tasks |= late_timers;
+            self.note_synced();
         }
     }
 }

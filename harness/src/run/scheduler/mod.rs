@@ -43,6 +43,9 @@ struct Gate {
     turns: Vec<Turn>,
     /// Whether a fault has cut a connection that its client has had no pause to make again.
     connection_cut: bool,
+    /// The replies that come after their client's real time-out, and how long those now held will wait for it.
+    late_replies: Vec<(RequestId, Fault)>,
+    hold_until: Option<Instant>,
 }
 
 pub(super) struct Scheduler<'a> {
@@ -51,8 +54,14 @@ pub(super) struct Scheduler<'a> {
     setups: &'a [Setup],
     transport: &'a dyn Transport,
     timeline: Timeline<'a>,
-    /// Where tokio's paused clock stood when the timeline last caught up with it.
+    /// Where tokio's paused clock and the timeline stood when they were last in step.
     synced: Instant,
+    synced_ms: u64,
+    /// A call has waited on a timer, so tokio's clock is ahead. No call starts until the timeline has caught up.
+    has_slept: bool,
+    deferred: Vec<((usize, KeyId), Vec<KeyId>)>,
+    /// A late timer or a dropped call has left the subject's tasks something to do before the clock moves.
+    has_ready_tasks: bool,
     waker: Arc<AtomicWaker>,
     lanes: Vec<Lane<'a>>,
     gate: Gate,
@@ -66,9 +75,22 @@ impl<'a> Scheduler<'a> {
         setups: &'a [Setup],
         transport: &'a dyn Transport,
     ) -> Self {
-        let (timeline, synced) = (Timeline::new(job.scenario, job.start_ms), Instant::now());
-        let (waker, lanes, gate) = Default::default();
-        Self { job, control, setups, transport, timeline, synced, waker, lanes, gate, over: false }
+        Self {
+            job,
+            control,
+            setups,
+            transport,
+            timeline: Timeline::new(job.scenario, job.start_ms),
+            synced: Instant::now(),
+            synced_ms: 0,
+            has_slept: false,
+            deferred: Vec::new(),
+            has_ready_tasks: false,
+            waker: Arc::default(),
+            lanes: Vec::new(),
+            gate: Gate::default(),
+            over: false,
+        }
     }
 
     pub(super) async fn run(mut self) {
@@ -82,7 +104,7 @@ impl<'a> Scheduler<'a> {
                 continue;
             }
             for (key, at) in keys.calls(scenario, group.start) {
-                if self.begin_group(at).await {
+                if self.begin_group(&scenario.steps[group.start], at).await {
                     self.start(&[(group.start, key)], Vec::new());
                     self.finish_group(group.start, &scenario.steps[group.start].schedule).await;
                 }
@@ -95,7 +117,7 @@ impl<'a> Scheduler<'a> {
         let steps = &self.job.scenario.steps[group.clone()];
         let schedule: Vec<u8> = steps.iter().flat_map(|step| step.schedule.iter().copied()).collect();
         for calls in bursts {
-            if self.begin_group(steps[0].at).await {
+            if self.begin_group(&steps[0], steps[0].at).await {
                 self.start(&calls, Vec::new());
                 self.finish_group(group.end - 1, &schedule).await;
             }
@@ -104,11 +126,12 @@ impl<'a> Scheduler<'a> {
 
     async fn overlapping(&mut self, group: Range<usize>) {
         let (scenario, last) = (self.job.scenario, group.end - 1);
-        if !self.begin_group(scenario.steps[group.start].at).await {
+        let first = &scenario.steps[group.start];
+        if !self.begin_group(first, first.at).await {
             return;
         }
         for step in group {
-            self.advance_to(scenario.steps[step].at).await;
+            self.advance_to(scenario.steps[step].at, scenario.steps[step].late_timers).await;
             let mut keys: Vec<KeyId> = self.job.keys.calls(scenario, step).map(|(key, _)| key).collect();
             keys.reverse();
             if let Some(first) = keys.pop().filter(|_| !self.over) {
@@ -121,11 +144,11 @@ impl<'a> Scheduler<'a> {
         self.finish_group(last, &scenario.steps[last].schedule).await;
     }
 
-    async fn begin_group(&mut self, at: u64) -> bool {
+    async fn begin_group(&mut self, step: &Step, at: u64) -> bool {
         let made = self.job.made();
-        self.over = self.over || self.job.timeouts.is_stopped() || self.job.is_too_slow(made);
+        self.over = self.over || self.job.must_end();
         if !self.over {
-            self.advance_to(at).await;
+            self.advance_to(at, step.late_timers).await;
             self.collect_arrivals(None);
             self.gate.group_start = made;
             self.gate.group_requests = self.gate.senders.len();
@@ -138,30 +161,40 @@ impl<'a> Scheduler<'a> {
         let mut position = 0;
         let steps = &self.job.scenario.steps[..=step];
         let first = steps.iter().rposition(|step| !step.overlap).unwrap_or(0);
-        let timeout =
-            self.transport.timeout(Duration::from_millis(steps[first..].iter().map(Step::lateness_ms).sum()));
+        let lateness_ms = steps[first..].iter().map(|step| self.transport.info().lateness_ms(step)).sum();
+        let timeout = self.transport.timeout(Duration::from_millis(lateness_ms));
         let mut give_up = Instant::now() + timeout;
         let mut calls_seen = self.job.made();
         loop {
             self.settle().await;
             if self.take_turn(step, position, schedule.get(position).copied().unwrap_or(0)) {
                 position += 1;
-            } else if self.lanes.is_empty() {
-                break;
-            } else {
+            } else if !self.lanes.is_empty() {
                 self.wait_for_calls(give_up).await;
+            } else if std::mem::take(&mut self.has_slept) {
+                self.catch_up();
+                for (call, upcoming) in std::mem::take(&mut self.deferred) {
+                    self.enqueue(&[call], upcoming);
+                }
+            } else {
+                break;
             }
             let calls = self.job.made();
             if calls > calls_seen {
                 (calls_seen, give_up) = (calls, Instant::now() + timeout);
             }
             if !self.lanes.is_empty() && (Instant::now() >= give_up || self.job.timeouts.is_stopped()) {
+                self.deferred.clear();
                 while !self.lanes.is_empty() {
                     self.end_call(0, vec![Outcome::Hung]);
                 }
             }
         }
+        self.release_replies();
         self.gate.due_ms.clear();
+        if std::mem::take(&mut self.has_ready_tasks) {
+            self.transport.timers().run_tasks().await;
+        }
         let sent = &mut self.gate.senders[self.gate.group_requests..];
         sent.iter_mut().for_each(|senders| senders.end = senders.end.min(calls_seen));
         if self.gate.connection_cut && !self.over && !self.transport.is_deterministic() {
@@ -169,7 +202,7 @@ impl<'a> Scheduler<'a> {
                 self.job.watch.journal().history.records.last().filter(|_| sent.is_empty()).cloned();
             let Some(pause) = self.transport.pause_after_cut(unheard.as_ref()) else { return };
             self.gate.connection_cut = false;
-            tokio::time::sleep(pause).await;
+            self.transport.timers().wait(self.job.watch, tokio::time::sleep(pause)).await;
         }
     }
 
@@ -183,6 +216,9 @@ impl<'a> Scheduler<'a> {
             let senders = self.gate.senders.into_iter().chain(std::iter::repeat(0..0));
             let log = senders.zip(control.take_log());
             requests.extend(log.map(|(senders, exchange)| Request { senders, exchange }));
+            for (id, late) in self.gate.late_replies {
+                (requests[id].exchange.fault, requests[id].exchange.answered) = (Some(late), None);
+            }
         }
         let history = &mut self.job.watch.journal().history;
         (history.requests, history.turns) = (requests, self.gate.turns);

@@ -1,12 +1,15 @@
 //! Requests at the gate: whose they are, which fault they meet, and which goes next.
 
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use ratetwin_mock::{Access, Fault, RequestId};
+use tokio::time::Instant;
 
 use super::{Scheduler, Waiting};
 use crate::history::{Taken, Turn};
 use crate::reply::Outcome;
+use crate::run::LONG_SETTLING;
 use crate::scenario::{cuts_connection, delay_ms};
 
 impl Scheduler<'_> {
@@ -72,7 +75,21 @@ impl Scheduler<'_> {
         };
         let Waiting { id, owner, fault, taken } = self.gate.waiting.remove(choice);
         self.gate.turns.push(Turn { step, position, width, taken });
-        control.admit(id, fault.as_ref());
+        let fault = match fault {
+            Some(late) if self.transport.info().is_late_reply(&late) => {
+                // Well past the client's own timer, even if that fires late.
+                let timeout = Duration::from_millis(self.transport.info().reply_timeout_ms().unwrap_or(0));
+                self.gate.hold_until = Some(Instant::now() + timeout * 3 / 2 + LONG_SETTLING);
+                self.gate.late_replies.push((id, late));
+                control.admit(id, Some(&Fault::SlowReply { ms: 1 }));
+                // What follows is the same as for a reply that is lost: the client may well hang up.
+                Some(Fault::Dropped { applied: true })
+            }
+            fault => {
+                control.admit(id, fault.as_ref());
+                fault
+            }
+        };
         // A request that lands late keeps nobody waiting.
         let delay_ms =
             fault.as_ref().filter(|fault| !matches!(fault, Fault::LandsLate { .. })).map_or(0, delay_ms);

@@ -1,6 +1,9 @@
 //! What a subject says to a call.
 
+mod causes;
+
 use std::any::Any;
+use std::error::Error;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -77,7 +80,8 @@ impl Answer {
 /// A store's reply to one call. Give whichever of the count, the verdict and what remains it knows.
 ///
 /// Most closures need not name this type. An integer is a count, a `bool` is the verdict, a pair is
-/// the count and `reset_at`, and a `Result` of any of them is that or an error.
+/// the count and `reset_at`, and a `Result` of any of them is that or an error. To see which errors show
+/// their causes, read [`error_with_causes`](Self::error_with_causes).
 ///
 /// ```
 /// let reply = ratetwin::Reply::new().allowed(true).remaining(4).reset_at(60_000);
@@ -128,12 +132,33 @@ impl Reply {
 
     /// A failure after which the call may have counted.
     pub fn error(message: impl Display) -> Self {
-        Self(Outcome::Failed { message: message.to_string().into(), may_have_applied: true })
+        Self::failed(causes::displayed(&message), true)
+    }
+
+    /// The same as [`error`](Self::error), with the error's chain of causes in its message.
+    ///
+    /// A closure's `Err` shows its causes without this if it is a `Box<dyn Error>` or an `Arc` of one, an
+    /// `io::Error`, an error of `ratetwin-limiter`, an error of the DynamoDB SDK from an operation on items,
+    /// or a type that prints them under `{:#}`, as `anyhow::Error` does. Any other type shows only its own
+    /// line, since a `Result` may hold errors that are not an [`Error`].
+    ///
+    /// ```
+    /// # use ratetwin::Reply;
+    /// let count = "many".parse::<u64>();
+    /// let reply = count.map_or_else(|error| Reply::error_with_causes(&error), Reply::from);
+    /// # assert_eq!(reply, Reply::error("invalid digit found in string"));
+    /// ```
+    pub fn error_with_causes(error: &dyn Error) -> Self {
+        Self::failed(causes::chain(error), true)
     }
 
     /// A failure that certainly counted nothing.
     pub fn error_not_applied(message: impl Display) -> Self {
-        Self(Outcome::Failed { message: message.to_string().into(), may_have_applied: false })
+        Self::failed(causes::displayed(&message), false)
+    }
+
+    fn failed(message: String, may_have_applied: bool) -> Self {
+        Self(Outcome::Failed { message: message.into(), may_have_applied })
     }
 
     #[inline]
@@ -228,12 +253,11 @@ impl From<Decision> for Reply {
 impl<T: Into<Reply>, E: Display + 'static> From<Result<T, E>> for Reply {
     #[inline]
     fn from(result: Result<T, E>) -> Self {
-        result.map_or_else(
-            |error| match (&error as &dyn Any).downcast_ref::<ratetwin_limiter::Error>() {
-                Some(typed) if !typed.may_have_counted() => Self::error_not_applied(error),
-                _ => Self::error(error),
-            },
-            Into::into,
-        )
+        let failed = |error: E| {
+            let typed = (&error as &dyn Any).downcast_ref::<ratetwin_limiter::Error>();
+            let message = causes::as_error(&error).map_or_else(|| causes::displayed(&error), causes::chain);
+            Self::failed(message, typed.is_none_or(ratetwin_limiter::Error::may_have_counted))
+        };
+        result.map_or_else(failed, Into::into)
     }
 }

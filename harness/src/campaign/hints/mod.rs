@@ -1,0 +1,126 @@
+//! Hints: a cause that lies outside the store's logic, or a profile under which the failure is none.
+//!
+//! A wrong setting can hide a real fault. So one is hinted only if small scenarios, made to show that
+//! design and nothing else, find the store to have it.
+
+mod causes;
+mod probes;
+mod settings;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use settings::Setting;
+
+use super::Shard;
+use super::cases::{CaseRunner, Counterexample, Ending};
+use super::known::Standard;
+use super::run::CampaignRun;
+use super::source::Source;
+use super::trials::Trials;
+use crate::history::Run;
+use crate::info::Driver;
+use crate::scenario::Scenario;
+use crate::text::counted;
+
+const MOST_SETTINGS: u32 = 4;
+
+impl CampaignRun<'_> {
+    pub(super) fn hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
+        if found.waits_for_hang(&self.standard.info) {
+            return None;
+        }
+        causes::resend(found, &self.standard.info)
+            .or_else(|| self.profile_hint(found, trials))
+            .or_else(|| causes::escaped_clock(found, trials))
+    }
+
+    fn profile_hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
+        let suspects = settings::suspects(found, trials);
+        let chosen = |set: u32| {
+            Vec::from_iter((0..).zip(&suspects).filter(|(bit, _)| set >> bit & 1 == 1).map(|(_, it)| it))
+        };
+        let mut sets =
+            Vec::from_iter((1..1 << suspects.len()).filter(|set: &u32| set.count_ones() <= MOST_SETTINGS));
+        // A store may differ in more ways than this one failure shows.
+        sets.sort_by_key(|set| std::cmp::Reverse(set.count_ones()));
+        let mut prober = Prober { trials, runs: HashMap::new() };
+        let settings = sets.into_iter().map(chosen).find(|settings| {
+            let standard = declaring(&self.standard, settings.iter().copied());
+            standard.info.validate().is_ok()
+                && prober.confirms(settings, &standard)
+                && holds(&standard, &found.run)
+        })?;
+
+        let standard = declaring(&self.standard, settings.iter().copied());
+        let (generator, seed, cases) =
+            (self.generator(&standard, None), self.campaign.seed, standard.info.cases());
+        let source =
+            Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
+        let search = CaseRunner { source, first_unit: 0, standard, jobs: self.campaign.jobs };
+        let outcome = match search.run(&self.pool, &mut trials.budget(), &mut |_, _| {}) {
+            // An allowance that does not make such failures go away is not what was missing.
+            (_, Some(Ending::Found(_, next)))
+                if next.symptom() == found.symptom() && settings.iter().any(|it| it.is_allowance) =>
+            {
+                return None;
+            }
+            (_, Some(Ending::Found(..))) => "a different failure then remains".into(),
+            (tally, _) => format!("it then passes {}", counted(tally.cases, "case")),
+        };
+        let is_adapter = self.standard.info.driver == Driver::Adapter;
+        let declaration = |Setting { field, value: [json, rust], .. }: &Setting| {
+            if is_adapter { format!("\"{field}\": {json}") } else { format!(".{field}({rust})") }
+        };
+        Some(format!(
+            "{}; if that is intended, declare it in the profile with {} ({outcome})",
+            Vec::from_iter(settings.iter().map(|setting| setting.meaning)).join(", and "),
+            Vec::from_iter(settings.iter().copied().map(declaration)).join(if is_adapter {
+                ", "
+            } else {
+                ""
+            })
+        ))
+    }
+}
+
+fn declaring<'a>(standard: &Standard, settings: impl Iterator<Item = &'a Setting>) -> Standard {
+    let mut standard = standard.clone();
+    settings.for_each(|setting| (setting.declare)(&mut standard.info));
+    standard
+}
+
+/// Whether the run is no failure by this standard.
+fn holds(standard: &Standard, run: &Run) -> bool {
+    run.scenario.fits(&standard.info).is_err() || standard.judge(&mut run.clone()).violation.is_none()
+}
+
+/// Runs each probe once, since what a store does is the same whatever it is judged by.
+struct Prober<'a> {
+    trials: Trials<'a>,
+    runs: HashMap<Scenario, Option<Run>>,
+}
+
+impl Prober<'_> {
+    fn run(&mut self, probe: Scenario) -> Option<&Run> {
+        self.runs.entry(probe).or_insert_with_key(|probe| self.trials.run(probe.clone())).as_ref()
+    }
+
+    /// Whether every probe passes with all of the settings, and those that show one fail without it.
+    fn confirms(&mut self, settings: &[&Setting], all: &Standard) -> bool {
+        settings.iter().enumerate().all(|(nth, setting)| {
+            let others =
+                settings.iter().enumerate().filter(|&(other, _)| other != nth).map(|(_, &other)| other);
+            let (without, probes) = (declaring(self.trials.standard, others), (setting.probes)(&all.info));
+            let shown = probes
+                .showing
+                .into_iter()
+                .map(|probe| self.run(probe).map(|run| holds(all, run) && !holds(&without, run)));
+            // One that does not fit the subject cannot be run, and tells nothing either way.
+            let shown = Vec::from_iter(shown.flatten());
+            !shown.is_empty()
+                && !shown.contains(&false)
+                && probes.controls.into_iter().all(|probe| self.run(probe).is_none_or(|run| holds(all, run)))
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! What a finished campaign may claim, and what it must own up to.
+
+use super::cases::Tally;
+use super::run::CampaignRun;
+use crate::adapter::wire::REPLY_FIELDS;
+use crate::info::LONGEST_REPLY_TIMEOUT_MS;
+use crate::report::{Mode, Skip, SubjectReport};
+use crate::text::{counted, grouped, unknown};
+use crate::{Ability, Rule};
+
+impl CampaignRun<'_> {
+    fn skips(&self) -> Vec<Skip> {
+        let (info, mut skips) = (&self.standard.info, Vec::new());
+        for &ability in Ability::ALL.iter().filter(|&&ability| !info.can(ability)) {
+            let why = match ability {
+                Ability::Peek | Ability::Refund | Ability::Cost if info.can(Ability::Policy) => {
+                    "it does not apply to a policy"
+                }
+                Ability::Overlap if !info.has_other_calls_on_keys() => continue,
+                Ability::Overlap => "it is not offered, so no peek, refund or forget was made to race",
+                _ => "it is not offered",
+            };
+            skips.push(Skip::new(ability.name(), why));
+        }
+        // A shrunk scenario may break a rule that no case as generated had put to the test.
+        for &rule in Rule::ALL
+            .iter()
+            .filter(|&&rule| self.report.failures.iter().all(|failure| failure.rule() != rule))
+        {
+            let ignored = self.campaign.ignored.has(rule).then_some(Skip::IGNORED);
+            skips.extend(
+                ignored.or(self.tally.coverage.why_skipped(rule)).map(|why| Skip::new(rule.name(), why)),
+            );
+        }
+        if info.profile.real_clock {
+            skips.push(Skip::new("clock moves", "its clock cannot be controlled"));
+        }
+        if let Some(most) = self.cost_max {
+            skips.push(Skip::new(format!("costs over {most}"), "a hit's time grows with its cost"));
+        }
+        if let Some(most) = info.largest_case.filter(|_| self.report.mode == Mode::Search) {
+            skips.push(Skip::new(
+                format!("floods and runs of over {} calls", grouped(most.into())),
+                "its largest case is capped",
+            ));
+        }
+        if info.profile.reply_timeout_ms > Some(LONGEST_REPLY_TIMEOUT_MS) {
+            skips.push(Skip::new(
+                "late replies",
+                "they are waited for in real time, so `reply_timeout_ms` must be 2000 or less",
+            ));
+        }
+        skips
+    }
+
+    /// Why a run that found nothing has not earned a pass, if it has not.
+    fn shortfall(&self) -> Option<&'static str> {
+        let Tally { cases, coverage, reached, passed_over, .. } = &self.tally;
+        let is_checked = |&rule: &Rule| !self.campaign.ignored.has(rule) && coverage.could_apply(rule);
+        Some(match cases {
+            0 if self.report.unfit.is_empty() || self.report.mode != Mode::Replay => "no case ran",
+            0 => "no scenario fits this subject",
+            _ if !Rule::ALL.iter().any(is_checked) => "every rule that applies is ignored",
+            // A replay claims nothing beyond its scenarios.
+            _ if self.report.mode == Mode::Replay || reached.extent.count > 1 => return None,
+            _ if !passed_over.is_empty() => {
+                "a waived fault shows in every case that has a refusal or a count over 1"
+            }
+            _ => "no call was refused and no count was over 1, so the store need not be counting at all",
+        })
+    }
+
+    pub(super) fn finish(mut self) -> SubjectReport {
+        self.pool.close_sessions();
+        self.report.skipped = self.skips();
+        let shortfall = self.shortfall();
+        let (tally, info, mut report) = (self.tally, self.standard.info, self.report);
+        if tally.undecided > 0 {
+            report
+                .problems
+                .push(format!("the judge ran out of budget on {}", counted(tally.undecided, "case")));
+        }
+        if report.problems.is_empty() && report.failures.is_empty() {
+            report.problems.extend(shortfall.map(|why| format!("nothing was checked: {why}")));
+        }
+        if report.mode == Mode::Search
+            && self.campaign.focus.is_none()
+            && report.failures.is_empty()
+            && tally.cases > 0
+        {
+            report.missed = tally.reached.missed(&info);
+        }
+        for (fault, waiver) in report.waived.iter_mut().enumerate() {
+            waiver.cases = tally.passed_over.get(&fault).copied().unwrap_or(0);
+        }
+        let fields = tally
+            .unknown_fields
+            .iter()
+            .map(|name| unknown(name, "a field of a reply", REPLY_FIELDS.iter().copied()));
+        report.warnings.splice(0..0, info.warnings.iter().cloned().chain(fields));
+        (report.cases, report.calls, report.digest) = (tally.cases, tally.calls, tally.digest);
+        (report.reached, report.races, report.profile) = (tally.reached, tally.races, info.declared());
+        (report.elapsed, report.interrupted) = (self.began.elapsed(), self.campaign.timeouts.is_stopped());
+        report
+    }
+}

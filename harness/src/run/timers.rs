@@ -1,0 +1,60 @@
+//! Keeping tokio's clock with the scenario's, for a subject whose futures run here.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::runtime::Handle;
+use tokio::task::{spawn_blocking, yield_now};
+
+use super::Watch;
+
+const TICK: Duration = Duration::from_millis(1);
+/// Enough turns for a timer to wake a task, and for that task to wake a few more.
+const TURNS_TO_SETTLE: usize = 4;
+/// A task that makes up for every tick that it missed would keep virtual time from passing for years.
+const LONGEST_JUMP_FOR_TASKS: Duration = Duration::from_secs(60);
+
+/// Which clock a subject's timers are on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Timers {
+    /// Tokio's, paused. The subject acts only when it is polled, so a wait skips to the next timer.
+    Virtual,
+    /// Tokio's, paused. The subject may be waiting for a socket or a thread, so in a wait it keeps to real time.
+    Paced,
+    /// The real one, or one that the scheduler does not move.
+    Own,
+}
+
+impl Timers {
+    /// Moves tokio's clock on. What falls due runs now, or if it is late at the runtime's next turn.
+    pub(super) async fn jump(self, by: Duration, is_late: bool) {
+        let is_bounded = self == Self::Virtual && Handle::current().metrics().num_alive_tasks() > 0;
+        // The first poll moves the clock. A second would only give the runtime a turn.
+        tokio::time::advance(if is_bounded { by.min(LONGEST_JUMP_FOR_TASKS) } else { by }).now_or_never();
+        if !is_late {
+            self.run_tasks().await;
+        }
+    }
+
+    /// Lets the subject's own tasks do what they are ready to.
+    pub(super) async fn run_tasks(self) {
+        for _ in 0..if self == Self::Own { 0 } else { TURNS_TO_SETTLE } {
+            yield_now().await;
+        }
+    }
+
+    /// Waits for `future`, and says whether it was a paced timer that ended the wait.
+    pub(crate) async fn wait<T>(self, watch: &Watch, future: impl Future<Output = T>) -> (T, bool) {
+        if self != Self::Paced {
+            return (future.await, false);
+        }
+        let mut future = pin!(future);
+        loop {
+            // A paused clock does not skip ahead while a blocking task runs.
+            let tick = async { spawn_blocking(|| std::thread::sleep(TICK)).await };
+            tokio::select! { biased; output = &mut future => return (output, false), _ = tick => watch.beat() }
+            tokio::select! { biased; output = &mut future => return (output, true), () = self.jump(TICK, false) => {} }
+        }
+    }
+}
