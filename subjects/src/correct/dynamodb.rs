@@ -41,9 +41,6 @@ pub(super) const ALL: &[BuiltIn] = &[
     ),
 ];
 
-/// These make two or more requests a call, so they get fewer cases in the same time.
-const CASES: u64 = 600;
-
 fn profile() -> Profile {
     Profile::new().key_max_bytes(KEY_MAX_BYTES)
 }
@@ -63,7 +60,6 @@ fn optimistic(name: &str) -> Subject {
         .clients()
         .on_dynamodb()
         .profile(profile().expiry_max_windows(0))
-        .default_cases(CASES)
         .into()
 }
 
@@ -106,7 +102,6 @@ fn first_hit(name: &str) -> Subject {
         .clients()
         .on_dynamodb()
         .profile(profile().anchor(Anchor::FirstHit))
-        .default_cases(CASES)
         .into()
 }
 
@@ -168,7 +163,6 @@ fn receipts(name: &str) -> Subject {
         .clients()
         .on_dynamodb()
         .profile(profile().charges(Charges::Admitted).late_ms(20_000).skew_ms(5_000).deadline_ms(DEADLINE_MS))
-        .default_cases(CASES)
         .into()
 }
 
@@ -192,6 +186,5 @@ fn one_item(name: &str) -> Subject {
         .clients()
         .on_dynamodb()
         .profile(profile())
-        .default_cases(CASES)
         .into()
 }

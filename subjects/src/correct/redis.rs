@@ -1,6 +1,7 @@
 //! Stores on the harness's Redis.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use ratetwin::{Anchor, Boundary, Call, Profile, Reply, Setup, Subject};
 use redis::{Client, Connection, RedisResult, Script, cmd, pipe};
@@ -26,6 +27,20 @@ pub(super) const ALL: &[BuiltIn] = &[
         policy,
     )
     .on_redis(),
+    BuiltIn::new(
+        "correct:redis-statistics",
+        Correct,
+        "a total that never expires, beside the counters",
+        statistics,
+    )
+    .on_redis(),
+    BuiltIn::new(
+        "correct:redis-cluster",
+        Correct,
+        "two keys in one slot of a cluster, on a client that times out",
+        cluster,
+    )
+    .on_redis(),
 ];
 
 const GRACE_MS: u64 = 10_000;
@@ -37,6 +52,11 @@ struct Blocking {
 }
 
 impl Blocking {
+    fn open(setup: &Setup) -> Self {
+        let client = Client::open(setup.redis_url()).expect("the harness gives a valid URL");
+        Self { client, connection: None, window_ms: setup.window_ms() }
+    }
+
     /// Runs `work` on the counter's name and end, and connects afresh after any failure.
     fn on_counter<T>(
         &mut self,
@@ -52,12 +72,7 @@ impl Blocking {
 }
 
 fn multi(name: &str) -> Subject {
-    let open = |setup: &Setup| Blocking {
-        client: Client::open(setup.redis_url()).expect("the harness gives a valid URL"),
-        connection: None,
-        window_ms: setup.window_ms(),
-    };
-    Subject::new(name, open)
+    Subject::new(name, Blocking::open)
         .hit(|store, call| {
             store.on_counter(call, |redis, name, end| {
                 let life_ms = (end - call.now() + GRACE_MS) as i64;
@@ -147,5 +162,40 @@ fn policy(name: &str) -> Subject {
         .clients()
         .on_redis()
         .profile(Profile::new().late_ms(GRACE_MS / 2).skew_ms(GRACE_MS / 2).expiry_max_windows(0))
+        .into()
+}
+
+fn statistics(name: &str) -> Subject {
+    Subject::new(name, Blocking::open)
+        .hit(|store, call| {
+            store.on_counter(call, |redis, name, end| {
+                let (name, mut all) = (format!("count:{name}"), pipe());
+                all.atomic().incr(&name, 1).pexpire_at(&name, (end + GRACE_MS) as i64).ignore();
+                all.incr("stats:hits", 1).ignore().query(redis).map(|(count,): (u64,)| count)
+            })
+        })
+        .clients()
+        .on_redis()
+        .profile(Profile::new().other_prefixes(&["stats:"]))
+        .into()
+}
+
+fn cluster(name: &str) -> Subject {
+    const TIMEOUT_MS: u64 = 50;
+    const HIT: &str = "redis.call('SET', KEYS[2], 'seen', 'PXAT', ARGV[1])
+        redis.call('SET', KEYS[1], 0, 'PXAT', ARGV[1], 'NX')
+        return redis.call('INCR', KEYS[1])";
+    Subject::new(name, Blocking::open)
+        .hit(|store, call| {
+            store.on_counter(call, |redis, name, end| {
+                redis.set_read_timeout(Some(Duration::from_millis(TIMEOUT_MS)))?;
+                // The tag starts with a letter, since a key's own brace could leave it empty.
+                let keys = ["count", "seen"].map(|kind| format!("{{k{name}}}:{kind}"));
+                cmd("EVAL").arg(HIT).arg(2).arg(&keys).arg(end + GRACE_MS).query::<u64>(redis)
+            })
+        })
+        .clients()
+        .on_redis()
+        .profile(Profile::new().cluster(true).reply_timeout_ms(TIMEOUT_MS))
         .into()
 }

@@ -24,6 +24,8 @@ pub(super) const ALL: &[BuiltIn] = &[
         .of(Parts { offers: CALLS, ..ADMITTING }),
     broken("zoo:one-too-few", NoFalseRefusal, 1, "the hit that reaches the limit is refused")
         .of(Parts { answer: Some(|_, after, ask| (after.count < ask.limit).into()), ..GRID }),
+    broken("zoo:allows-all", NoOverAdmission, 2, "every hit is allowed")
+        .of(Parts { answer: Some(|_, _, _| true.into()), ..GRID }),
     broken("zoo:one-too-many", NoOverAdmission, 2, "the first hit past the limit is allowed")
         .of(Parts { answer: Some(|before, _, ask| (before.count <= ask.limit).into()), ..GRID }),
     broken("zoo:remaining-below-zero", Agreement, 2, "what remains goes below zero")

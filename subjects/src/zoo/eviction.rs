@@ -76,6 +76,18 @@ pub(super) const ALL: &[BuiltIn] = &[
         },
         ..GRID
     }),
+    broken("zoo:refund-misses-cold", Agreement, 1_003, "a refund misses a key that is 1,000 hits old").of(
+        Parts {
+            offers: &[Ability::Refund],
+            refund: |table, ask| {
+                let hits = table.hits;
+                if table.live(ask).is_some_and(|entry| hits - entry.serial < 1_000) {
+                    (GRID.refund)(table, ask);
+                }
+            },
+            ..GRID
+        },
+    ),
     broken("zoo:direct-mapped", Agreement, 3, "a key evicts whichever other has its slot, of 4,096").of(
         Parts {
             tidy: |table, ask| {
@@ -111,6 +123,20 @@ pub(super) const ALL: &[BuiltIn] = &[
             }
         },
         ..FIRST_HIT
+    }),
+    broken(
+        "zoo:sweeps-a-ms-early",
+        Agreement,
+        65,
+        "a sweep at 64 entries drops windows in their last millisecond",
+    )
+    .of(Parts {
+        tidy: |table, ask| {
+            if table.entries.len() >= 64 && (ask.now + 1).is_multiple_of(ask.window_ms) {
+                table.entries.retain(|_, entry| entry.end > ask.now + 1);
+            }
+        },
+        ..GRID
     }),
     broken("zoo:stale-timer", Agreement, 4, "a forgotten key's timer still fires, and ends its next window")
         .of(Parts {

@@ -15,6 +15,7 @@ mod redis;
 mod throttle_limiter;
 mod throttles;
 mod time;
+mod timers;
 mod windows;
 
 pub(crate) use parts::Parts;
@@ -31,6 +32,7 @@ const FAMILIES: &[&[BuiltIn]] = &[
     abilities::ALL,
     policies::ALL,
     races::ALL,
+    timers::ALL,
     outages::ALL,
     redis::ALL,
     throttles::ALL,

@@ -40,6 +40,18 @@ pub(super) const ALL: &[BuiltIn] = &[
         "a client whose clock is ahead sweeps another's live window",
     )
     .by(|name| store(name, sweep_by_own_clock).profile(skewed()).into()),
+    broken(
+        "zoo:lost-on-cancel",
+        Agreement,
+        3,
+        "it takes its entry out across an await, so a dropped call loses it",
+    )
+    .by(|name| Subject::new_async(name, open).hit(take_then_put_back).into()),
+    broken("zoo:refund-race", Agreement, 4, "a refund reads the count, then lowers it").by(|name| {
+        store(name, async |client, call| client.add(call, 1).await.into()).refund(read_then_refund).into()
+    }),
+    broken("zoo:version-restarts", Agreement, 5, "a forget restarts the version that guards each write")
+        .by(|name| store(name, write_if_unchanged).cost().forget(delete_with_version).into()),
 ];
 
 #[derive(Default)]
@@ -48,6 +60,8 @@ struct Database {
     counts: HashMap<(u64, String), i64>,
     /// A time for each key.
     stamps: HashMap<String, u64>,
+    /// How often each count has been written.
+    versions: HashMap<(u64, String), u64>,
 }
 
 struct Client {
@@ -60,15 +74,18 @@ fn skewed() -> Profile {
     Profile::new().skew_ms(1_000)
 }
 
+async fn open(setup: &Setup) -> Client {
+    Client {
+        database: setup.shared(Mutex::default),
+        window_ms: setup.window_ms(),
+        own_lock: tokio::sync::Mutex::new(()),
+    }
+}
+
 fn store(
     name: &str,
     hit: impl AsyncFn(&Client, Call<'_>) -> Reply + Send + Sync + 'static,
 ) -> SubjectBuilder<Async<Client>> {
-    let open = async |setup: &Setup| Client {
-        database: setup.shared(Mutex::default),
-        window_ms: setup.window_ms(),
-        own_lock: tokio::sync::Mutex::new(()),
-    };
     Subject::new_async(name, open).hit(hit).clients()
 }
 
@@ -152,4 +169,43 @@ async fn sweep_by_own_clock(client: &Client, call: Call<'_>) -> Reply {
     let (end, key) = client.row(call);
     client.query(|database| database.counts.remove(&(end - client.window_ms, key))).await;
     client.add(call, 1).await.into()
+}
+
+async fn take_then_put_back(client: &Client, call: Call<'_>) -> i64 {
+    let _held = client.own_lock.lock().await;
+    let taken = client.query(|database| database.counts.remove(&client.row(call))).await;
+    client.set(call, taken.unwrap_or(0) + 1).await
+}
+
+async fn read_then_refund(client: &Client, call: Call<'_>) {
+    if client.get(call).await > 0 {
+        client.add(call, -1).await;
+    }
+}
+
+async fn write_if_unchanged(client: &Client, call: Call<'_>) -> Reply {
+    let row = client.row(call);
+    let read = |database: &mut Database| {
+        (database.versions.get(&row).copied(), database.counts.get(&row).copied().unwrap_or(0))
+    };
+    loop {
+        let (version, before) = client.query(read).await;
+        let count = before + call.cost() as i64;
+        let write = |database: &mut Database| {
+            let is_unchanged = read(database).0 == version;
+            if is_unchanged {
+                database.versions.insert(row.clone(), version.unwrap_or(0) + 1);
+                database.counts.insert(row.clone(), count);
+            }
+            is_unchanged
+        };
+        if client.query(write).await {
+            return count.into();
+        }
+    }
+}
+
+async fn delete_with_version(client: &Client, call: Call<'_>) {
+    let row = client.row(call);
+    client.query(|database| (database.versions.remove(&row), database.counts.remove(&row))).await;
 }

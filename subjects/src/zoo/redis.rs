@@ -1,15 +1,23 @@
-//! Faults that belong to Redis: expiry in a second command, and the cache of scripts.
+//! Faults that belong to Redis: expiry in a second command, scripts, slots, sockets and breakers.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::time::Duration;
 
 use ratetwin::Rule::{Agreement, Expiry, NoUnprovokedError};
-use ratetwin::{Anchor, Async, Boundary, Call, Profile, Setup, Subject, SubjectBuilder};
+use ratetwin::{Anchor, Async, Boundary, Call, Profile, Reply, Setup, Subject, SubjectBuilder};
 use redis::aio::MultiplexedConnection as Connection;
-use redis::{RedisResult, cmd, pipe};
+use redis::{Cmd, RedisResult, cmd, pipe};
 
-use super::{broken, end_of_window};
+use super::{broken, end_of_window, sound};
 use crate::BuiltIn;
 use crate::redis_pool::Pool;
 
 pub(super) const ALL: &[BuiltIn] = &[
+    sound("correct:zoo-redis-breaker", "a circuit breaker that opens for a second after three failures")
+        .by(|name| breaker(name, 3, 1_000).profile(first_hit().cooldown_ms(1_000)).into())
+        .on_redis(),
     broken(
         "zoo:redis-incr-then-expire",
         Expiry,
@@ -53,6 +61,33 @@ pub(super) const ALL: &[BuiltIn] = &[
     broken("zoo:redis-refund-makes-key", Expiry, 1, "a refund with no window leaves a key at -1 for ever")
         .by(bare_refund)
         .on_redis(),
+    broken("zoo:redis-refund-race", Agreement, 4, "two refunds that each read first take the count below 0")
+        .by(racing_refund)
+        .on_redis(),
+    broken(
+        "zoo:redis-cross-slot",
+        NoUnprovokedError,
+        1,
+        "a script's two keys lie in different slots of a cluster",
+    )
+    .by(|name| store(name, count_and_mark).profile(first_hit().cluster(true)).into())
+    .on_redis(),
+    broken(
+        "zoo:redis-stale-reply",
+        Agreement,
+        3,
+        "it keeps its socket after a time-out, and reads the last hit's reply",
+    )
+    .by(socket_kept)
+    .on_redis(),
+    broken(
+        "zoo:redis-breaker-stuck",
+        NoUnprovokedError,
+        2,
+        "its breaker stays open for longer than it declares",
+    )
+    .by(|name| breaker(name, 1, 3_000).profile(first_hit().cooldown_ms(1_000)).into())
+    .on_redis(),
 ];
 
 const COUNT: &str = "redis.call('SET', KEYS[1], 0, 'PX', ARGV[1], 'NX') return redis.call('INCR', KEYS[1])";
@@ -74,6 +109,10 @@ fn store(
         })
         .on_redis()
         .profile(first_hit())
+}
+
+async fn count(redis: &mut Connection, call: Call<'_>, window_ms: u64) -> RedisResult<i64> {
+    cmd("EVAL").arg(COUNT).arg(1).arg(call.key()).arg(window_ms).query_async(redis).await
 }
 
 async fn incr_then_expire(redis: &mut Connection, call: Call<'_>, window_ms: u64) -> RedisResult<i64> {
@@ -131,12 +170,75 @@ fn script_loaded_once(name: &str) -> Subject {
 }
 
 fn bare_refund(name: &str) -> Subject {
-    let hit = async |redis: &mut Connection, call: Call<'_>, window_ms: u64| {
-        cmd("EVAL").arg(COUNT).arg(1).arg(call.key()).arg(window_ms).query_async(redis).await
-    };
-    store(name, hit)
+    store(name, count)
         .refund(async |(pool, _), call| {
             pool.with(async |redis| cmd("DECR").arg(call.key()).exec_async(redis).await).await
         })
         .into()
+}
+
+fn racing_refund(name: &str) -> Subject {
+    let refund = async |redis: &mut Connection, key: &str| {
+        if cmd("GET").arg(key).query_async::<Option<i64>>(redis).await? > Some(0) {
+            cmd("DECR").arg(key).exec_async(redis).await?;
+        }
+        Ok(())
+    };
+    store(name, count)
+        .refund(async move |(pool, _), call| pool.with(async |redis| refund(redis, call.key()).await).await)
+        .clients()
+        .into()
+}
+
+async fn count_and_mark(redis: &mut Connection, call: Call<'_>, window_ms: u64) -> RedisResult<i64> {
+    let script = format!("redis.call('SET', KEYS[2], 'seen', 'PX', ARGV[1], 'NX') {COUNT}");
+    let keys = ["count", "seen"].map(|kind| format!("{kind}:{}", call.key()));
+    cmd("EVAL").arg(script).arg(2).arg(&keys).arg(window_ms).query_async(redis).await
+}
+
+fn socket_kept(name: &str) -> Subject {
+    const TIMEOUT_MS: u64 = 200;
+    let hit = |address: &str, kept: &mut Option<BufReader<TcpStream>>, command: &Cmd| {
+        let socket = match kept {
+            Some(socket) => socket,
+            None => kept.insert(BufReader::new(TcpStream::connect(address)?)),
+        };
+        socket.get_ref().set_read_timeout(Some(Duration::from_millis(TIMEOUT_MS)))?;
+        let mut line = String::new();
+        match socket
+            .get_mut()
+            .write_all(&command.get_packed_command())
+            .and_then(|()| socket.read_line(&mut line))
+        {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Err(error),
+            Ok(0) | Err(_) => *kept = None,
+            Ok(_) => {}
+        }
+        line.trim_start_matches(':').trim_end().parse::<i64>().map_err(io::Error::other)
+    };
+    Subject::new(name, |setup| (setup.redis_url().replace("redis://", ""), None, setup.window_ms()))
+        .hit(move |(address, kept, window_ms), call| {
+            hit(address, kept, cmd("EVAL").arg(COUNT).arg(1).arg(call.key()).arg(*window_ms))
+        })
+        .on_redis()
+        .profile(first_hit().reply_timeout_ms(TIMEOUT_MS))
+        .into()
+}
+
+/// A store, its failures in a row, and the time until which its breaker is open.
+type Guarded = (Store, Cell<(u32, u64)>);
+
+/// So many failures in a row make it fail at once, until `open_ms` have passed.
+fn breaker(name: &str, failures: u32, open_ms: u64) -> SubjectBuilder<Async<Guarded>> {
+    Subject::new_async(name, async |setup| ((Pool::new(setup), setup.window_ms()), Cell::new((0, 0))))
+        .hit(async move |((pool, window_ms), state), call| {
+            if call.now() < state.get().1 {
+                return Reply::error_not_applied("the breaker is open");
+            }
+            let counted = pool.with(async |redis| count(redis, call, *window_ms).await).await;
+            let in_a_row = if counted.is_ok() { 0 } else { state.get().0 + 1 };
+            state.set((in_a_row, if in_a_row >= failures { call.now() + open_ms } else { 0 }));
+            counted.into()
+        })
+        .on_redis()
 }

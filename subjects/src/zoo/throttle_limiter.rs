@@ -40,10 +40,12 @@ pub(super) enum Flaw {
     ForgetsMark,
     MarkNeverExpires,
     MarkReplacesFlood,
+    MarkNeedsReason,
     DeniesCounting,
     NoDeadline,
     NoReadDeadline,
     WallClockOnly,
+    FloodFromStart,
     ForgetsFull,
     FullAnyWindow,
     FullIgnoresCap,
@@ -132,7 +134,7 @@ impl AsyncLimiter for Imitation {
                 Err(error) => return Err(Error::maybe_counted(ErrorKind::Backend, error.to_string())),
             };
             if count >= step.cap || self.flaw == Flaw::AssumesFull {
-                self.remember(Fact::Full, step, count.max(step.cap));
+                self.remember(Fact::Full, step, count.max(step.cap), Instant::now());
             }
             return Ok(step.refuse(now, step.end));
         }
@@ -177,10 +179,13 @@ impl Imitation {
                 Ok(Ok(Some(Stored::Count(count))))
                     if count >= step.cap + u64::from(self.flaw == Flaw::OnlyOverCap) =>
                 {
-                    self.remember(Fact::Flood, step, count);
+                    let since = if self.flaw == Flaw::FloodFromStart { began } else { Instant::now() };
+                    self.remember(Fact::Flood, step, count, since);
                     flooded.push(step);
                 }
-                Ok(Err(CountersError::Fault(Fault::Throttle { .. }))) => is_unreadable = true,
+                Ok(Err(CountersError::Fault(fault @ Fault::Throttle { .. }))) => {
+                    is_unreadable |= self.flaw != Flaw::MarkNeedsReason || fault.is_key_range_throttle();
+                }
                 _ => {}
             }
         }
@@ -193,7 +198,7 @@ impl Imitation {
             if self.flaw == Flaw::AllowsUnreadable {
                 return Some(Decision::Allowed);
             }
-            self.remember(Fact::Unreadable, steps[throttled], 0);
+            self.remember(Fact::Unreadable, steps[throttled], 0, Instant::now());
         }
         refusing.map(|&step| self.refuse_flood(step))
     }
@@ -226,7 +231,7 @@ impl Imitation {
         }
     }
 
-    fn remember(&self, fact: Fact, step: Step<'_>, count: u64) {
+    fn remember(&self, fact: Fact, step: Step<'_>, count: u64, since: Instant) {
         let mut memory = self.memory.lock().expect("nothing panics under the lock");
         match (fact, self.flaw) {
             (Fact::Flood, Flaw::ForgetsFlood)
@@ -237,7 +242,7 @@ impl Imitation {
             }
             _ => {}
         }
-        memory.insert(self.topic(fact, step), (count, self.clock.now_ms(), Instant::now()));
+        memory.insert(self.topic(fact, step), (count, self.clock.now_ms(), since));
     }
 
     fn recall(&self, fact: Fact, step: Step<'_>) -> Option<u64> {

@@ -92,6 +92,13 @@ pub(super) const ALL: &[BuiltIn] = &[
         "the unreadable mark replaces a flood's count",
     )
     .by(|name| limiter(name, Flaw::MarkReplacesFlood)),
+    broken(
+        "zoo:dynamodb-mark-needs-reason",
+        QuietWhenRemembered,
+        2,
+        "a read that is throttled with no reason leaves no mark",
+    )
+    .by(|name| limiter(name, Flaw::MarkNeedsReason)),
     // Counting at most once, in time.
     broken(
         "zoo:dynamodb-sdk-retries",
@@ -118,6 +125,13 @@ pub(super) const ALL: &[BuiltIn] = &[
         "a clock that steps back stretches the memory",
     )
     .by(|name| limiter(name, Flaw::WallClockOnly)),
+    broken(
+        "zoo:dynamodb-memory-from-start",
+        QuietWhenRemembered,
+        3,
+        "a slow read uses up part of the memory's 5 seconds",
+    )
+    .by(|name| limiter(name, Flaw::FloodFromStart)),
     // Ordinary refusals, and counts that are not counts.
     broken("zoo:dynamodb-refusal-forgotten", QuietWhenRemembered, 3, "every ordinary refusal costs a write")
         .by(|name| limiter(name, Flaw::ForgetsFull)),

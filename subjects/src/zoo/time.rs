@@ -1,5 +1,6 @@
 //! What storage does to time: narrow integers, floats, rings, text and calendars.
 
+use ratetwin::Profile;
 use ratetwin::Rule::Agreement;
 
 use super::parts::{Ask, Entry, FIRST_HIT, GRID, Parts};
@@ -64,6 +65,18 @@ pub(super) const ALL: &[BuiltIn] = &[
     broken("zoo:local-time", Agreement, 2, "windows follow a time zone five and a half hours ahead")
         .of(Parts { clock: |now| now + 19_800_000, ..GRID }),
     broken(
+        "zoo:local-minutes",
+        Agreement,
+        2,
+        "a minute is named by New York's time, which repeats an hour in autumn",
+    )
+    .of(Parts {
+        profile: || Profile::new().window_min_ms(60_000).window_max_ms(60_000),
+        name: |ask| format!("{} {}", in_new_york(ask.now) / 60_000, ask.key),
+        is_live: |_, _| true,
+        ..GRID
+    }),
+    broken(
         "zoo:table-per-day",
         Agreement,
         2,
@@ -87,6 +100,18 @@ fn same(entry: Entry, ask: Ask, stamp: impl Fn(u64) -> u64) -> bool {
 
 fn in_ring(entry: Entry, ask: Ask, slots: u64) -> bool {
     same(entry, ask, |now| now / ask.window_ms % slots)
+}
+
+/// A day ahead of New York's clocks, which gain an hour from March's second Sunday to November's first.
+fn in_new_york(now: u64) -> u64 {
+    const HOUR_MS: u64 = 3_600_000;
+    // The clocks change at 07:00 and 06:00 UTC, and 4 January 1970 was a Sunday.
+    let month_of_last_sunday = |hour: u64, weeks_back: u64| {
+        let day = now.saturating_sub(hour * HOUR_MS) / DAY_MS;
+        month_number(day.saturating_sub((day + 4) % 7 + 7 * weeks_back) * DAY_MS) % 12
+    };
+    let is_summer = (2..11).contains(&month_of_last_sunday(7, 1)) && month_of_last_sunday(6, 0) % 10 >= 2;
+    now + DAY_MS - if is_summer { 4 } else { 5 } * HOUR_MS
 }
 
 /// Calendar months since January 1970.

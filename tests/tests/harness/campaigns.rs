@@ -102,7 +102,7 @@ fn twice_broken() -> Subject {
 }
 
 #[test]
-fn keep_going_reports_each_broken_rule_once() {
+fn keep_going_reports_faults_that_break_different_rules() {
     let report = campaign().keep_going(true).check(twice_broken());
     let mut rules: Vec<Rule> = report.failures().iter().map(|failure| failure.rule()).collect();
     rules.sort();

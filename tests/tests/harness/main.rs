@@ -3,9 +3,11 @@
 mod campaigns;
 mod corpus;
 mod exhaustive;
+mod faults_apart;
 mod hints;
 mod kit;
 mod layers;
+mod passes;
 mod scenario_files;
 mod suites;
 mod support;

@@ -67,6 +67,48 @@ fn a_mistake_gets_the_file_the_line_and_the_cause() {
 }
 
 #[test]
+fn a_comment_is_named_with_its_line_wherever_it_stands() {
+    for comment in ["// why", "/* why */", "# why"] {
+        for (at, _) in FILE.match_indices([' ', '\n', '{']) {
+            let (before, after) = FILE.split_at(at);
+            let error = read(format!("{before}{comment}{after}")).unwrap_err();
+            let place = format!("line {}, ", before.split('\n').count());
+            assert!(error.contains(&place) && error.contains("this is a comment"), "{error}");
+        }
+    }
+    assert!(read(FILE.replace("\"a\"", "\"// #\"")).is_ok());
+    assert!(read(FILE.replace("\"a\"", r#""\#""#)).unwrap_err().contains("invalid escape"));
+}
+
+#[test]
+fn a_wrong_value_names_its_field_and_its_unit() {
+    let whole = "expected a whole number";
+    for (from, to, field, cause) in [
+        ("1000", r#""1m""#, "`window_ms`, in milliseconds: ", whole),
+        ("1000", "null", "`window_ms`, in milliseconds: ", whole),
+        ("1000", "NaN", "`window_ms`, in milliseconds: ", "not a value"),
+        ("999", r#""2027-01-15""#, "`steps[1].at`, in milliseconds since the Unix epoch: ", whole),
+        ("999", "1.5", "`steps[1].at`, in milliseconds since the Unix epoch: ", whole),
+        (r#""limit": 2"#, r#""skew_ms": [0, "1s"]"#, "`skew_ms[1]`, in milliseconds: ", whole),
+        (r#""limit": 2"#, r#""table": 5"#, "`table`: ", "expected an object"),
+        (r#""format": 1"#, r#""format": "1""#, "`format`: ", whole),
+        (r#""hit""#, "5", "`steps[0].op`: ", "not a value"),
+        (r#""times": 3"#, r#""client": 300"#, "`steps[1].client`: ", "from 0 to 255"),
+        (r#""times": 3"#, r#""overlap": "yes""#, "`steps[1].overlap`: ", "true or false"),
+        (r#""times": 3"#, r#""faults": [{"fault": "timeout"}]"#, "`steps[1].faults[0].fault", "has settings"),
+        (
+            r#""times": 3"#,
+            r#""faults": [{"fault": {"timeout": {"ms": "2s"}}}]"#,
+            "`steps[1].faults[0].fault.timeout.ms`, in milliseconds: ",
+            whole,
+        ),
+    ] {
+        let error = read(FILE.replacen(from, to, 1)).unwrap_err();
+        assert!(error.contains(field) && error.contains(cause), "{to}: {error}");
+    }
+}
+
+#[test]
 fn a_newer_format_is_named_as_the_cause_whatever_else_it_holds() {
     let error = read(r#"{"novelty": true, "format": 2}"#).unwrap_err();
     assert!(error.contains("format 2") && error.contains("upgrade"), "{error}");

@@ -186,7 +186,11 @@ fn a_rule_is_skipped_until_a_case_gives_it_something_to_judge() {
     let throttled =
         &check.replace(r#""at""#, &format!(r#""faults": [{{"on": "write", "fault": {throttle}}}], "at""#));
     for (subject, rule, steps) in [
-        ("memory-store", Rule::BoundedMemory, &[HIT, r#"{"op": "size", "at": 0}"#][..]),
+        (
+            "memory-store",
+            Rule::BoundedMemory,
+            &[HIT, &HIT.replace('0', "60000"), r#"{"op": "size", "at": 60000}"#][..],
+        ),
         ("store-limiter", Rule::NoFalseRefusal, &[HIT, HIT]),
         ("dynamodb-store", Rule::AtMostOnce, &[HIT, LOST_HIT]),
         ("dynamodb-store", Rule::Recovery, &[LOST_HIT, LATER_HIT]),

@@ -54,7 +54,8 @@ fn colour_changes_nothing_else_and_every_line_fits() {
 #[test]
 fn a_search_says_what_it_did_not_reach() {
     let report = Campaign::new().seed(7).cases(1).check(examples::correct());
-    let text = report.to_string();
+    assert!(report.to_string().contains(&format!("and {} more", report.missed().len() - 4)), "{report}");
+    let text = format!("{report:#}");
     let (_, not_reached) = text.split_once("\n  not reached  ").expect(&text);
     assert!(report.missed().iter().all(|missed| not_reached.contains(missed)), "{text}");
 }

@@ -1,0 +1,49 @@
+//! Stores that keep time by tokio's clock, and end their windows with its timers.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use ratetwin::Rule::Agreement;
+use ratetwin::{Anchor, Profile, Subject};
+use tokio::task::spawn_local;
+use tokio::time::{Instant, sleep_until};
+
+use super::{broken, sound};
+use crate::BuiltIn;
+
+pub(super) const ALL: &[BuiltIn] = &[
+    sound("correct:zoo-timers", "first-hit windows on tokio's clock, each removed by a local task")
+        .by(|name| store(name, |end| Instant::now() < end)),
+    broken("zoo:late-timer", Agreement, 2, "only a timer ends a window, and timers run late")
+        .by(|name| store(name, |_| true)),
+];
+
+/// Tokio's timers reach about two years ahead.
+const LONGEST_WINDOW_MS: u64 = 365 * 86_400_000;
+
+type Windows = Rc<RefCell<HashMap<String, (u64, Instant)>>>;
+
+fn store(name: &str, is_open: fn(Instant) -> bool) -> Subject {
+    Subject::new_async(name, async |setup| (Windows::default(), Duration::from_millis(setup.window_ms())))
+        .hit(async move |(windows, length), call| {
+            let held = windows.borrow().get(call.key()).copied().filter(|&(_, end)| is_open(end));
+            let (count, end) = held.unwrap_or((0, Instant::now() + *length));
+            windows.borrow_mut().insert(call.key().into(), (count + 1, end));
+            if count == 0 {
+                spawn_local(remove_at(Rc::clone(windows), call.key().into(), end));
+            }
+            count + 1
+        })
+        .profile(Profile::new().anchor(Anchor::FirstHit).window_max_ms(LONGEST_WINDOW_MS))
+        .into()
+}
+
+async fn remove_at(windows: Windows, key: String, end: Instant) {
+    sleep_until(end).await;
+    let mut windows = windows.borrow_mut();
+    if windows.get(&key).is_some_and(|window| window.1 == end) {
+        windows.remove(&key);
+    }
+}
