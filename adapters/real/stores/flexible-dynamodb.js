@@ -4,6 +4,8 @@ import { connectDynamoDb } from "../shared/dynamodb-client.js";
 import { forget, hit, peek } from "../shared/flexible.js";
 import { variant } from "../shared/variant.js";
 
+const extra = variant("forget", "peek");
+
 /** @type {ReturnType<typeof connectDynamoDb> | undefined} */
 let storeClient;
 
@@ -22,6 +24,6 @@ serve({
       );
     }),
   hit,
-  forget,
-  ...(variant("peek") && { peek }),
+  ...(extra === "forget" && { forget }),
+  ...(extra === "peek" && { peek }),
 });

@@ -3,7 +3,8 @@ import { serve } from "ratetwin-adapter";
 import { forget, hit, peek } from "../shared/flexible.js";
 import { variant } from "../shared/variant.js";
 
-const documentedLimit = variant("long-windows") ? {} : { window_max_ms: 2_147_483_000 };
+const extra = variant("long-windows", "peek");
+const documentedLimit = extra === "long-windows" ? {} : { window_max_ms: 2_147_483_000 };
 
 serve({
   name: "rate-limiter-flexible, memory",
@@ -13,7 +14,7 @@ serve({
     limiter: new RateLimiterMemory({ points: limit, duration: window_ms / 1000 }),
   }),
   hit,
-  peek,
+  ...(extra === "peek" && { peek }),
   forget,
   size: ({ limiter }) => limiter.dump().storage.length,
 });

@@ -17,12 +17,11 @@ class FixedWindow:
 
     def hit(self, call: Call) -> Answer:
         allowed = self.limiter.hit(self.item, call.key, cost=call.cost)
+        # In a burst, another thread may hit or forget the key before a second call, and that is no fault.
+        if threading.current_thread() is not threading.main_thread():
+            return {"allowed": allowed}
         stats = self.limiter.get_window_stats(self.item, call.key)
-        answer: Answer = {"allowed": allowed, "reset_at": round(stats.reset_time * 1000)}
-        # In a burst, another thread's hit may come between the two calls, and that is no fault.
-        if threading.current_thread() is threading.main_thread():
-            answer["remaining"] = stats.remaining
-        return answer
+        return {"allowed": allowed, "remaining": stats.remaining, "reset_at": round(stats.reset_time * 1000)}
 
     def peek(self, call: Call) -> int:
         return self.storage.get(self.item.key_for(call.key))
