@@ -93,6 +93,8 @@ impl Draft<'_> {
                 self.push(Step { key: Some(Arc::clone(&key)), ..step.clone() });
                 self.push(Step { times, ..self.attempt(&key) });
             }
+            // A reply that was left on the connection shows on a new key, before the next fault can clear it.
+            self.push(self.attempt(&format!("{key}{key}").into()));
             keys.push(key);
         }
         let later = self.now

@@ -29,6 +29,14 @@ fn every_broken_store_is_caught_as_pinned_with_another_seed() {
     assert_caught_as_pinned(SEEDS[1]);
 }
 
+/// With this seed, the sweep's next fault closes the connection before the key's own counts go wrong.
+#[test]
+fn the_first_sweep_of_faults_finds_a_reply_left_on_the_connection() {
+    let Some(subject) = available().find(|subject| subject.name() == "zoo:redis-stale-reply") else { return };
+    let report = Campaign::new().seed(3).cases(12).hints(false).check(subject.subject());
+    assert_eq!(only_failure(&report).rule(), Rule::Agreement);
+}
+
 #[test]
 fn no_correct_store_is_blamed() {
     for subject in available().filter(|subject| subject.kind() == Kind::Correct) {
