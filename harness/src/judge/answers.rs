@@ -155,6 +155,9 @@ impl<'a> KeyHistory<'a, '_> {
         // A short search settles most. The others are quicker on many limits, and vaguer in their blame.
         let search = || Search::new(operations, self.evidence.evicts_after);
         let mut conclusion = search().run(self.budget / 32, None);
+        if matches!(conclusion, Conclusion::OutOfBudget) && self.is_explained_promptly(operations) {
+            return Ok(None);
+        }
         if let Conclusion::OutOfBudget = conclusion
             && let Some(search) = search().limit_by_limit()
         {
@@ -227,6 +230,17 @@ impl<'a> KeyHistory<'a, '_> {
         let one_by_one: Vec<_> = (0..).step_by(2).zip(steps).map(alone).collect();
         let search = Search::new(&one_by_one, kept.map_or(0, |kept| 2 * kept as u32 + 2));
         matches!(search.run(self.budget, None), Conclusion::Explained)
+    }
+
+    /// Most calls with no answer have done all that they will by the time they return. Those orders are far
+    /// fewer, and can explain a history but never refute it.
+    fn is_explained_promptly(&self, operations: &[Operation]) -> bool {
+        if operations.iter().all(|operation| operation.end.is_some()) {
+            return false;
+        }
+        let prompt: Vec<_> = operations.iter().map(|operation| self.evidence.prompt(operation)).collect();
+        let search = Search::new(&prompt, self.evidence.evicts_after);
+        matches!(search.run(self.budget / 4, None), Conclusion::Explained)
     }
 
     /// Judges each limit alone, which can refute a history but never explain it.

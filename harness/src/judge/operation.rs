@@ -32,6 +32,8 @@ pub(super) enum Kind {
     Plain,
     /// Its answer is a refusal that names no limit, so this one may have admitted it and a later one refused.
     MayAdmit,
+    /// Its call may have stopped before it, and then takes no later step.
+    MayStop,
     /// In place of the call, makes the key as new under every limit.
     Forget,
     /// Stands for an answer that no state explains.
@@ -148,6 +150,15 @@ impl Evidence<'_> {
             each(&Step { kind, ..self.step(index, limit, model::Op::Hit, answer) });
             !refuses
         });
+    }
+
+    /// An uncertain operation, held to the outcomes in which nothing lands after its call has returned.
+    pub(super) fn prompt<'e>(&self, operation: &Operation<'e>) -> Operation<'e> {
+        if operation.end.is_some() || operation.steps.iter().any(|step| step.kind != Kind::Plain) {
+            return operation.clone();
+        }
+        let steps = operation.steps.iter().map(|&step| Step { kind: Kind::MayStop, ..step }).collect();
+        Operation { end: Some(self.records[operation.record].ticks.end), steps, ..*operation }
     }
 
     /// The call's own operation, and an uncertain one for each step that may have happened besides.

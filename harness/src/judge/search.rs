@@ -199,7 +199,7 @@ impl<'a, M: Model> Search<'a, M> {
                 class(other) == class(&open)
                     || (is_due(&open)
                         && is_due(other)
-                        && step.kind != Kind::MayAdmit
+                        && !matches!(step.kind, Kind::MayAdmit | Kind::MayStop)
                         && self.steps_left(other)[0] == *step)
             };
             if order[..rank].iter().any(is_like) {
@@ -244,6 +244,7 @@ impl<'a, M: Model> Search<'a, M> {
         match step.kind {
             Kind::Plain => after(&going_on, step.call),
             Kind::MayAdmit => [after(&going_on, step.admitted()), after(&ended, step.call)].concat(),
+            Kind::MayStop => [after(&going_on, step.call), vec![ended]].concat(),
             Kind::Forget => vec![Point { states: self.start(), ..ended }],
             Kind::Impossible => Vec::new(),
         }

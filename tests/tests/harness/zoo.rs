@@ -1,6 +1,6 @@
 //! The zoo with a few seeds: every planted fault is caught and shrunk as pinned, and no correct store is blamed.
 
-use ratetwin::{Campaign, Rule};
+use ratetwin::{Campaign, Checker, Rule};
 use ratetwin_subjects::{BuiltIn, Kind};
 
 use crate::support::{available, only_failure};
@@ -48,6 +48,29 @@ fn no_correct_store_is_blamed() {
                 .assert_passed();
         }
     }
+}
+
+/// A dropped check may have opened any first few of six windows, at any later time.
+#[test]
+fn many_dropped_checks_on_first_hit_windows_are_judged() {
+    let check = |at: u64, week: u64, more: &str| {
+        let policy = format!(
+            r#"{{"perMin": 100, "per10Min": 100, "perHour": 100, "perDay": 100, "perWeek": {week}, "perMonth": 100}}"#
+        );
+        format!(r#"{{"op": "check", "key": "a", "at": {at}, "policy": {policy}{more}}}"#)
+    };
+    let dropped = |at, wait: u32| check(at, 10, &format!(r#", "cancel_at_wait": {wait}"#));
+    let late = 10_000_000_000;
+    let mut steps = vec![dropped(0, 4), dropped(1, 2), dropped(2, 4), dropped(late, 2), dropped(late, 1)];
+    steps.extend([check(late + 4_999, 10, ""), check(late + 4_999, 2, "")]);
+    steps.push(format!(
+        r#"{{"op": "check", "key": "a", "at": {}, "policy": {{"perMin": 6}}, "times": 14}}"#,
+        late + 4_999
+    ));
+    let text = format!(r#"{{"format": 1, "window_ms": 60000, "limit": 1, "steps": [{}]}}"#, steps.join(","));
+    let subject = available().find(|subject| subject.name() == "correct:policy-first-hit").unwrap();
+    let checker = Checker::new(subject.subject()).unwrap();
+    assert!(checker.check(&serde_json::from_str(&text).unwrap()).unwrap().is_none());
 }
 
 #[test]

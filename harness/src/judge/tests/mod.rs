@@ -25,15 +25,18 @@ fn is_explained(case: &Case) -> Option<bool> {
     (!judgement.out_of_budget).then_some(judgement.violations.is_empty())
 }
 
-/// The judge turns to this search only on histories that are too large for brute force.
-fn is_explained_limit_by_limit(case: &Case) -> Option<bool> {
+/// Limit by limit, and with nothing landing late. The judge turns to these searches only on histories that are
+/// too large for brute force.
+fn is_explained_in_fewer_orders(case: &Case) -> (Option<bool>, bool) {
     let (run, info) = as_run(case);
     let evidence = Evidence::new(&run, &info);
     let on_key = (0..evidence.records.len()).filter(|&index| evidence.records[index].key == 0);
     let operations: Vec<_> =
         on_key.flat_map(|index| evidence.operations(index, Reading::default())).collect();
-    let search = Search::new(&operations, evidence.evicts_after).limit_by_limit()?;
-    Some(matches!(search.run(BUDGET, None), Conclusion::Explained))
+    let prompt: Vec<_> = operations.iter().map(|operation| evidence.prompt(operation)).collect();
+    let explains = |search: Search<_>| matches!(search.run(BUDGET, None), Conclusion::Explained);
+    let by_limit = Search::new(&operations, evidence.evicts_after).limit_by_limit().map(explains);
+    (by_limit, explains(Search::new(&prompt, evidence.evicts_after)))
 }
 
 fn any_shape(rng: &mut Rng) -> Shape {
@@ -69,7 +72,9 @@ fn the_judge_agrees_with_brute_force() {
         let expected = oracle::explains(&case);
         assert!(expected || !is_honest, "seed {seed}: brute force refutes an honest history: {case:#?}");
         assert_eq!(is_explained(&case), Some(expected), "seed {seed}: {case:#?}");
-        assert_ne!(is_explained_limit_by_limit(&case), Some(!expected), "seed {seed}: {case:#?}");
+        let (by_limit, promptly) = is_explained_in_fewer_orders(&case);
+        assert_ne!(by_limit, Some(!expected), "seed {seed}: {case:#?}");
+        assert!(expected || !promptly, "seed {seed}: {case:#?}");
         verdicts[usize::from(expected)] += 1;
     }
     assert!(verdicts.iter().all(|&count| count > 15_000), "both verdicts must be common: {verdicts:?}");
