@@ -144,7 +144,13 @@ impl Store {
         }
         let mut added = self.add(call, end).await;
         self.lock.add_permits(self.has(Flaw::KeepsLock).into());
-        if self.has(Flaw::Resends) && matches!(added, Err(CountersError::Dropped | CountersError::TimedOut)) {
+        let may_have_counted = matches!(
+            added,
+            Err(CountersError::Dropped
+                | CountersError::TimedOut
+                | CountersError::Fault(Fault::ServerError { .. }))
+        );
+        if self.has(Flaw::Resends) && may_have_counted {
             added = self.add(call, end).await;
         }
         added

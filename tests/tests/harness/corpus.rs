@@ -46,7 +46,7 @@ fn every_broken_store_has_a_scenario_that_still_catches_it() {
     }
 }
 
-/// The adapters' tests replay these on the libraries themselves, and one more whose faults need a burst.
+/// The adapters' tests replay these on the libraries themselves, and two more that have no likeness.
 #[test]
 fn a_real_fault_s_scenario_catches_its_likeness_in_the_zoo() {
     for (file, likeness) in [
@@ -54,6 +54,7 @@ fn a_real_fault_s_scenario_catches_its_likeness_in_the_zoo() {
         ("express-rate-limit-refund", "zoo:refund-opens-window"),
         ("flexible-dynamodb-double-count", "zoo:resends-lost-write"),
         ("flexible-dynamodb-stale-peek", "zoo:stale-peek"),
+        ("flexible-memory-late-peek", "zoo:peek-trusts-expired"),
         ("flexible-memory-long-window", "zoo:timer-overflow"),
         ("limits-memory-all-refused", "zoo:write-then-read"),
         ("limits-memory-lost-hits", "zoo:read-then-write"),
