@@ -9,7 +9,7 @@ use super::trials::{Trials, attempt, runs_to_pass};
 use crate::info::Driver;
 use crate::judge::Signature;
 use crate::report::{Needs, Reruns};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Step};
 
 const CONFIRMATIONS: u64 = 3;
 /// How many other timings of a shrunk scenario are tried, to learn which of its instants matter.
@@ -92,7 +92,8 @@ impl Investigation<'_> {
             // Time 0 has no window before it, so a fault at boundaries may show there in a way of its own.
             if needs.early_days
                 && !manner.at_present
-                && let Some(ordinary) = self.fails(vec![begun_later(moved)], &smallest).pop()
+                && let Some(ordinary) =
+                    self.fails(vec![preceded(moved.clone()), begun_later(moved)], &smallest).pop()
             {
                 return self.conclude(&ordinary, Manner { at_present: true, ..manner });
             }
@@ -198,5 +199,12 @@ impl Investigation<'_> {
 fn begun_later(mut scenario: Scenario) -> Scenario {
     let start = scenario.start();
     scenario.steps.iter_mut().filter(|step| step.at == start).for_each(|step| step.at += 1);
+    scenario
+}
+
+/// The scenario with its first call also made a millisecond before.
+fn preceded(mut scenario: Scenario) -> Scenario {
+    let before = scenario.steps.first().map(|first| Step { at: first.at - 1, ..first.clone() });
+    scenario.steps.splice(0..0, before);
     scenario
 }

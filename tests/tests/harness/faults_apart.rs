@@ -1,5 +1,6 @@
 //! Each distinct fault is shown once, in ordinary values, and fails again when it is replayed.
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ratetwin::{Campaign, Failure, Reply, Saved, Scenario, Subject, Verdict};
@@ -61,6 +62,28 @@ fn a_store_with_one_fault_shows_one_under_keep_going() {
         let subject = ratetwin_subjects::BuiltIn::named(&format!("zoo:{name}")).unwrap();
         let report = campaign().keep_going(true).hints(false).check(subject.subject());
         assert!(matches!(subject.kind(), Kind::Broken { rule, .. } if rule == only_failure(&report).rule()));
+    }
+}
+
+/// Its first window ends at 0, so two hits at 0 and 1 show the fault too, in a way that they do at no other time.
+#[test]
+fn a_fault_at_boundaries_is_shown_one_way_though_time_zero_shows_it_otherwise() {
+    let late = || {
+        Subject::new("late", |setup| (setup.window_ms(), 0, HashMap::<String, u64>::new())).hit(
+            |(window_ms, ends_at, counts), call| {
+                if call.now() > *ends_at {
+                    *ends_at = (call.now() / *window_ms + 1) * *window_ms;
+                    counts.clear();
+                }
+                *counts.entry(call.key().into()).and_modify(|count| *count += 1).or_insert(1)
+            },
+        )
+    };
+    for seed in 1..=200 {
+        let report = campaign().seed(seed).hints(false).check(late());
+        let failure = only_failure(&report);
+        assert_eq!(failure.calls(), 2, "{report}");
+        assert!(failure.sentence().contains(r#"answered "count 2""#), "{report}");
     }
 }
 
