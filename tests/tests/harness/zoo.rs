@@ -3,7 +3,7 @@
 use ratetwin::{Campaign, Checker, Rule};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-use crate::support::{available, only_failure};
+use crate::support::{available, built_in, only_failure, scenario};
 
 /// `docs/zoo.md` has the command that runs twenty.
 const SEEDS: [u64; 2] = [1, 2];
@@ -67,10 +67,9 @@ fn many_dropped_checks_on_first_hit_windows_are_judged() {
         r#"{{"op": "check", "key": "a", "at": {}, "policy": {{"perMin": 6}}, "times": 14}}"#,
         late + 4_999
     ));
-    let text = format!(r#"{{"format": 1, "window_ms": 60000, "limit": 1, "steps": [{}]}}"#, steps.join(","));
-    let subject = available().find(|subject| subject.name() == "correct:policy-first-hit").unwrap();
-    let checker = Checker::new(subject.subject()).unwrap();
-    assert!(checker.check(&serde_json::from_str(&text).unwrap()).unwrap().is_none());
+    let scenario = scenario(&format!(r#""window_ms": 60000, "limit": 1, "steps": [{}]"#, steps.join(",")));
+    let checker = Checker::new(built_in("correct:policy-first-hit")).unwrap();
+    assert!(checker.check(&scenario).unwrap().is_none());
 }
 
 #[test]
