@@ -100,6 +100,54 @@ def test_it_passes_once_it_reads_the_clock_too(timer: str) -> None:
     assert passes(timer_store(timer, reads_the_clock=True))
 
 
+def swept_store(language: str, *, looks_again: bool) -> list[str]:
+    """A task lists the ended windows, gives way, and removes them. It has waited twice before it lists them."""
+    if language == "node":
+        return node(f"""
+        serve({{ name: "t", profile: {{ anchor: "first-hit", window_max_ms: 2 ** 31 - 1 }},
+          open({{ window_ms: ms }}) {{
+            const entries = new Map(), hasEnded = (key) => entries.get(key)?.end <= Date.now();
+            setInterval(async () => {{
+              await scheduler.yield(); await scheduler.yield();
+              const ended = [...entries.keys()].filter(hasEnded);
+              await scheduler.yield();
+              for (const key of ended) if (!{int(looks_again)} || hasEnded(key)) entries.delete(key);
+            }}, ms);
+            return {{ ms, entries, hasEnded }};
+          }},
+          hit({{ ms, entries, hasEnded }}, {{ key }}) {{
+            if (!entries.has(key) || hasEnded(key)) entries.set(key, {{ count: 0, end: Date.now() + ms }});
+            return ++entries.get(key).count;
+          }} }})""")
+    return python(f"""
+    class T:
+        def __init__(self, opening): self.ms, self.entries = opening.window_ms, {{}}
+        async def start(self): self.task = asyncio.create_task(self.sweep())
+        async def close(self): self.task.cancel()
+        def has_ended(self, key): return self.entries[key][1] <= time.time_ns() // 10**6
+        async def sweep(self):
+            while True:
+                for seconds in (self.ms / 1000, 0, 0): await asyncio.sleep(seconds)
+                ended = [key for key in self.entries if self.has_ended(key)]
+                await asyncio.sleep(0)
+                for key in ended:
+                    if not {looks_again} or self.has_ended(key): del self.entries[key]
+        async def hit(self, call):
+            if call.key not in self.entries or self.has_ended(call.key):
+                self.entries[call.key] = [0, call.now + self.ms]
+            self.entries[call.key][0] += 1
+            return self.entries[call.key][0]
+    serve(T, profile={{"anchor": "first-hit"}})
+    """)
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_a_sweep_that_races_with_a_hit_is_caught_and_one_that_looks_again_passes(language: str) -> None:
+    steps = failure_of(swept_store(language, looks_again=False))["scenario"]["steps"]
+    assert any(step.get("task_turns") for step in steps)
+    assert passes(swept_store(language, looks_again=True))
+
+
 def python_counter(*, methods: str = "", before: str = "", options: str = "") -> list[str]:
     return python(f"""
     class T:

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { follow } from "./readings.js";
 import { Schedule } from "./schedule.js";
 import { installTimers } from "./timers.js";
@@ -54,13 +55,16 @@ export class Clock {
    * @param {() => Promise<T>} call
    * @param {number} [now]
    * @param {boolean} [late] whether the timers that fall due on the way run only after the call
+   * @param {number} [turns] if so, how many turns of the event loop they get before it all the same
    */
-  async during(call, now, late) {
+  async during(call, now, late, turns = 0) {
     const schedule = this.#schedule;
     const ms = now === undefined ? 0 : now - this.#offset - schedule.now;
     if (ms <= 0) this.#offset += ms;
     else if (late) schedule.now += ms;
     else await schedule.advance(ms);
+    if (turns > 0) await schedule.advance(0);
+    for (let turn = 1; turn < turns; turn++) await nextTurn();
     schedule.beginCall();
     this.#waits?.beginCall();
     try {

@@ -2,7 +2,7 @@ import { attemptReply, errorReply, Misuse, numeric } from "./replies.js";
 
 /** @import { Adapter, Opening, PolicyCall } from "../types/index.js" */
 /** @import { Clock } from "./clock.js" */
-/** @typedef {Opening & PolicyCall & { op: string, hits: Request[], late_timers?: boolean }} Request */
+/** @typedef {Opening & PolicyCall & { op: string, hits: Request[], late_timers?: boolean, task_turns?: number }} Request */
 
 const OPERATIONS = /** @type {const} */ (["size", "peek", "refund", "forget", "reset"]);
 const DECLARED = ["burst", "clients", "cost"];
@@ -49,9 +49,10 @@ export class Session {
     const calls = request.op === "burst" ? request.hits : [request];
     const now = request.op === "open" ? undefined : calls[0]?.now;
     const late = calls.some((call) => call.late_timers);
+    const turns = calls[0]?.task_turns;
     try {
       // An exception in a timer ends the process, as it would on the real clock.
-      return JSON.stringify(await this.#clock.during(() => this.#reply(request), now, late));
+      return JSON.stringify(await this.#clock.during(() => this.#reply(request), now, late, turns));
     } catch (error) {
       if (!(error instanceof Misuse)) throw error;
       // A line that is not JSON makes the run inconclusive, and the harness shows it.

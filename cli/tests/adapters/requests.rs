@@ -39,9 +39,9 @@ fn abilities_used(requests: &[Value]) -> BTreeSet<&str> {
         let op = call["op"].as_str().unwrap_or("hit");
         let (required, optional): (&[&str], &[&str]) = match op {
             "open" => (&["namespace", "window_ms", "limit", "clients", "now"], &[]),
-            "hit" => (&["key", "now", "client"], &["cost", "late_timers"]),
-            "check" => (&["key", "now", "policy"], &["client", "late_timers"]),
-            "peek" | "refund" | "forget" => (&["key", "now"], &["client", "late_timers"]),
+            "hit" => (&["key", "now", "client"], &["cost", "late_timers", "task_turns"]),
+            "check" => (&["key", "now", "policy"], &["client", "late_timers", "task_turns"]),
+            "peek" | "refund" | "forget" => (&["key", "now"], &["client", "late_timers", "task_turns"]),
             "size" | "reset" => (&[], &[]),
             _ => panic!("{call} is not in the protocol"),
         };

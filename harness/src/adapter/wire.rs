@@ -68,6 +68,9 @@ fn write_arguments(line: &mut Vec<u8>, call: Call<'_>) {
     if call.step.late_timers {
         line.extend(br#","late_timers":true"#);
     }
+    if call.step.task_turns > 0 {
+        write!(line, r#","task_turns":{}"#, call.step.task_turns).expect(INFALLIBLE);
+    }
     if let Some(caps) = &call.step.policy {
         line.extend(br#","policy":"#);
         serde_json::to_writer(line, caps).expect(INFALLIBLE);

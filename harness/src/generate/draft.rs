@@ -140,6 +140,7 @@ impl<'a> Draft<'a> {
         self.move_clock(when, &mut step, &limit);
         let roll = what.byte();
         step.late_timers = self.mix.has_late_timers && step.at > before && roll & 1 == 1;
+        step.task_turns = if step.late_timers { (roll >> 4 & 7).saturating_sub(3) } else { 0 };
         step.cancel_at_wait = (self.mix.has_cancellations && roll >= 192)
             .then(|| [1, 1, 1, 2, 2, 3, 4, 5][usize::from(roll >> 1 & 7)]);
         if op.is_attempt() {

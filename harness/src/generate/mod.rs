@@ -121,7 +121,7 @@ impl Generator {
                 (in_turn(&[ThrottleSweep], 8), 60)
             }
             (.., 11) => (in_turn(&[FaultSweep], 64), 100),
-            (.., 19 | 51) => (in_turn(&[MixedRace, Cancellations], 32), 100),
+            (.., 19 | 51) => (in_turn(&[MixedRace, Interruptions], 32), 100),
             (.., 23 | 55) => (in_turn(&[Landmarks, Gaps], 32), 100),
             (.., 27) => (in_turn(&[DaylightSaving], 64), 100),
             (.., 35) => (in_turn(&[Outage], 64), 100),
@@ -140,7 +140,7 @@ impl Generator {
             _ if self.info.largest_case.is_some() => self.info.largest_bulk(),
             KeySweep | Flood if round == 1 && calls <= FIRST_LARGE_FLOOD => calls,
             Run if round == 1 => self.info.largest_bulk().max(260),
-            ThrottleSweep | MixedRace | Cancellations | Outage => calls,
+            ThrottleSweep | MixedRace | Interruptions | Outage => calls,
             _ => self.info.largest_bulk(),
         };
         let (motif, calls) = match (self.focus, motif) {

@@ -37,8 +37,8 @@ pub(super) enum Motif {
     ThrottleSweep,
     /// Peeks, refunds and forgets that overlap each other and attempts.
     MixedRace,
-    /// Each kind of call dropped at each of its waits in turn.
-    Cancellations,
+    /// Each kind of call dropped at each of its waits, and an attempt at each wait of the store's own tasks.
+    Interruptions,
     /// Enough failures in a row to open a circuit breaker, and calls until it must have closed.
     Outage,
     /// One key at each local time that comes twice when a zone's clocks go back.
@@ -58,7 +58,7 @@ impl Motif {
         Self::FaultSweep,
         Self::ThrottleSweep,
         Self::MixedRace,
-        Self::Cancellations,
+        Self::Interruptions,
         Self::Outage,
         Self::DaylightSaving,
     ];
@@ -103,7 +103,10 @@ impl Draft<'_> {
             Motif::Gaps => self.gaps(dice, calls),
             Motif::FaultSweep => self.fault_sweep(dice, calls, round),
             Motif::MixedRace => self.mixed_race(dice, calls, round),
-            Motif::Cancellations => self.cancellations(calls, round),
+            Motif::Interruptions => {
+                self.cancellations(calls, round);
+                self.task_races(calls, round);
+            }
             Motif::Outage => self.outage(dice, calls),
             Motif::DaylightSaving => self.daylight_saving(calls, round),
             Motif::ThrottleSweep => self.throttle_sweep(dice, calls, round),

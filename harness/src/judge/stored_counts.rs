@@ -4,7 +4,7 @@
 //! written in order of length, with one number that rises by the cost of each attempt.
 
 use ahash::AHashMap;
-use ratetwin_mock::Exchange;
+use ratetwin_mock::{Exchange, Expiry};
 use ratetwin_reference::model::{Model, When};
 use ratetwin_reference::registry::State;
 
@@ -72,12 +72,12 @@ impl<'a> StoredCounts<'a> {
                 self.counts.entry(entry).or_default().push((applied.order, None));
             }
             for change in &exchange.changes {
-                let count =
-                    change.numbers.iter().find(|number| number.name == name).and_then(|number| number.after);
-                self.counts
-                    .entry(&change.entry)
-                    .or_default()
-                    .push((applied.order, Some(count.unwrap_or(0.0) as u64)));
+                // A change to a large entry lists only the numbers that moved.
+                let number = change.numbers.iter().find(|number| number.name == name);
+                if number.is_some() || change.expiry == Expiry::Removed {
+                    let count = number.and_then(|number| number.after).unwrap_or(0.0) as u64;
+                    self.counts.entry(&change.entry).or_default().push((applied.order, Some(count)));
+                }
             }
         }
         self.counts.values_mut().for_each(|counts| counts.sort_unstable());
@@ -101,18 +101,22 @@ impl<'a> StoredCounts<'a> {
     }
 }
 
-/// The one number that behaves as a counter in every write.
+/// The one number that rises by the cost whenever a call changes its entry. A sorted set's length
+/// also starts at 1, but stays there while the score inside it counts.
 fn counter_name<'a>(evidence: &Evidence<'a>) -> Option<&'a str> {
     let mut is_counter = AHashMap::<&str, bool>::new();
+    let mut always_raised = None::<Vec<&str>>;
     for (index, record) in evidence.records.iter().enumerate() {
         let (cost, is_clean) =
             (evidence.run.step(record).cost as f64, !evidence.requests(index).any(is_troubled));
         let mut raised: Vec<(&str, &str)> = Vec::new();
-        for change in evidence
-            .writes(index)
-            .filter(|write| !write.met_malformed)
-            .flat_map(|write: &Exchange| &write.changes)
-        {
+        let changes = || {
+            evidence
+                .writes(index)
+                .filter(|write| !write.met_malformed)
+                .flat_map(|write: &Exchange| &write.changes)
+        };
+        for change in changes() {
             for number in change.numbers.iter().filter(|number| number.before != number.after) {
                 let raised_again = is_clean && raised.contains(&(&change.entry, &number.name));
                 raised.push((&change.entry, &number.name));
@@ -120,8 +124,16 @@ fn counter_name<'a>(evidence: &Evidence<'a>) -> Option<&'a str> {
                 *is_counter.entry(&number.name).or_insert(true) &= rose_by_cost && !raised_again;
             }
         }
+        for change in changes() {
+            let names = always_raised.get_or_insert_with(|| raised.iter().map(|&(_, name)| name).collect());
+            names.retain(|&name| raised.contains(&(&change.entry, name)));
+        }
     }
-    let mut names = is_counter.into_iter().filter(|&(_, is_counter)| is_counter).map(|(name, _)| name);
+    let always_raised = always_raised.unwrap_or_default();
+    let mut names = is_counter
+        .into_iter()
+        .filter(|(name, is_counter)| *is_counter && always_raised.contains(name))
+        .map(|(name, _)| name);
     let has_changes =
         evidence.run.history.requests.iter().any(|request| !request.exchange.changes.is_empty());
     if has_changes { names.next().filter(|_| names.next().is_none()) } else { Some("") }

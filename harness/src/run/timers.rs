@@ -11,7 +11,7 @@ use super::Watch;
 
 const TICK: Duration = Duration::from_millis(1);
 /// Enough turns for a timer to wake a task, and for that task to wake a few more.
-const TURNS_TO_SETTLE: usize = 4;
+pub(super) const TURNS_TO_SETTLE: u8 = 4;
 /// A task that makes up for every tick that it missed would keep virtual time from passing for years.
 const LONGEST_JUMP_FOR_TASKS: Duration = Duration::from_secs(60);
 
@@ -27,19 +27,16 @@ pub(crate) enum Timers {
 }
 
 impl Timers {
-    /// Moves tokio's clock on. What falls due runs now, or if it is late at the runtime's next turn.
-    pub(super) async fn jump(self, by: Duration, is_late: bool) {
+    /// Moves tokio's clock on. What falls due runs at the runtime's next turn.
+    pub(super) async fn jump(self, by: Duration) {
         let is_bounded = self == Self::Virtual && Handle::current().metrics().num_alive_tasks() > 0;
         // The first poll moves the clock. A second would only give the runtime a turn.
         tokio::time::advance(if is_bounded { by.min(LONGEST_JUMP_FOR_TASKS) } else { by }).now_or_never();
-        if !is_late {
-            self.run_tasks().await;
-        }
     }
 
-    /// Lets the subject's own tasks do what they are ready to.
-    pub(super) async fn run_tasks(self) {
-        for _ in 0..if self == Self::Own { 0 } else { TURNS_TO_SETTLE } {
+    /// Gives the subject's own tasks so many turns.
+    pub(super) async fn run_tasks(self, turns: u8) {
+        for _ in 0..if self == Self::Own { 0 } else { turns } {
             yield_now().await;
         }
     }
@@ -54,7 +51,8 @@ impl Timers {
             // A paused clock does not skip ahead while a blocking task runs.
             let tick = async { spawn_blocking(|| std::thread::sleep(TICK)).await };
             tokio::select! { biased; output = &mut future => return (output, false), _ = tick => watch.beat() }
-            tokio::select! { biased; output = &mut future => return (output, true), () = self.jump(TICK, false) => {} }
+            let jump = self.jump(TICK).then(|()| self.run_tasks(TURNS_TO_SETTLE));
+            tokio::select! { biased; output = &mut future => return (output, true), () = jump => {} }
         }
     }
 }

@@ -149,6 +149,9 @@ pub(crate) struct Step {
     /// The subject's timers that fall due as the clock moves here run after each call, not before it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) late_timers: bool,
+    /// With `late_timers`, the subject's own tasks get this many turns first, so the call finds them part-way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) task_turns: u8,
 }
 
 /// Distinct keys: the step's key followed by a number.
@@ -324,6 +327,7 @@ impl Step {
             cancel_after: None,
             cancel_at_wait: None,
             late_timers: false,
+            task_turns: 0,
         }
     }
 

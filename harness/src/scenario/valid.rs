@@ -70,6 +70,9 @@ impl Step {
         if self.op == Op::Check && self.policy.is_none() {
             return Err("`check` needs a `policy`".into());
         }
+        if self.task_turns > 0 && !self.late_timers {
+            return Err("`task_turns` needs `late_timers`".into());
+        }
         within("at", self.at, 0, END_OF_TIME_MS)?;
         within("cost", self.cost, 1, MAX_AMOUNT)?;
         within("client", self.client.into(), 0, MAX_CLIENTS as u64 - 1)?;

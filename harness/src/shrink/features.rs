@@ -22,6 +22,7 @@ pub(super) fn count(scenario: &Scenario) -> usize {
         flags.into_iter().filter(|&flag| flag).count()
             + step.flood.map_or(0, |flood| 1 + usize::from(flood.scatter))
             + [step.cancel_after, step.cancel_at_wait].iter().flatten().count()
+            + usize::from(step.task_turns)
             + step.schedule.len()
             + step.caps().written().count()
             + step.faults.iter().map(of_injection).sum::<usize>()
@@ -41,7 +42,7 @@ const STRIPS: &[Strip] = &[
     (|step| !step.faults.is_empty(), |step| step.faults.clear()),
     (|step| step.cancel_after.is_some(), |step| step.cancel_after = None),
     (|step| step.cancel_at_wait.is_some(), |step| step.cancel_at_wait = None),
-    (|step| step.late_timers, |step| step.late_timers = false),
+    (|step| step.late_timers, |step| (step.late_timers, step.task_turns) = (false, 0)),
     (|step| step.overlap, |step| step.overlap = false),
     (|step| !step.schedule.is_empty(), |step| step.schedule.clear()),
     (|step| step.client > 0, |step| step.client = 0),
@@ -157,6 +158,9 @@ pub(super) fn lower_numbers(scenario: &Scenario, edits: &mut Edits) {
         edits.search_step(index, step.cost - 1, |step, less| step.cost -= less);
         for earlier in 1..step.cancel_at_wait.unwrap_or(0).min(8) {
             edits.on_step(index, move |step| step.cancel_at_wait = Some(earlier));
+        }
+        for fewer in 0..step.task_turns.min(8) {
+            edits.on_step(index, move |step| step.task_turns = fewer);
         }
         for lower in 1..step.client {
             edits.on_step(index, move |step| step.client = lower);

@@ -41,6 +41,13 @@ pub(super) const ALL: &[BuiltIn] = &[
         cluster,
     )
     .on_redis(),
+    BuiltIn::new(
+        "correct:redis-sorted-set",
+        Correct,
+        "a sorted set for each window, whose scores are the counts",
+        sorted_set,
+    )
+    .on_redis(),
 ];
 
 const GRACE_MS: u64 = 10_000;
@@ -197,5 +204,19 @@ fn cluster(name: &str) -> Subject {
         .clients()
         .on_redis()
         .profile(Profile::new().cluster(true).reply_timeout_ms(TIMEOUT_MS))
+        .into()
+}
+
+fn sorted_set(name: &str) -> Subject {
+    Subject::new(name, Blocking::open)
+        .hit(|store, call| {
+            store.on_counter(call, |redis, _, end| {
+                let (name, mut all) = (format!("top:{end}"), pipe());
+                all.atomic().zincr(&name, call.key(), 1).pexpire_at(&name, (end + GRACE_MS) as i64).ignore();
+                all.query(redis).map(|(count,): (u64,)| count)
+            })
+        })
+        .clients()
+        .on_redis()
         .into()
 }

@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use ratetwin::Rule::Agreement;
 use ratetwin::{Anchor, Profile, Subject};
-use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep_until};
+use tokio::task::{spawn_local, yield_now};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::{broken, sound};
 use crate::BuiltIn;
@@ -18,12 +18,25 @@ pub(super) const ALL: &[BuiltIn] = &[
         .by(|name| store(name, |end| Instant::now() < end)),
     broken("zoo:late-timer", Agreement, 2, "only a timer ends a window, and timers run late")
         .by(|name| store(name, |_| true)),
+    sound(
+        "correct:zoo-sweeper",
+        "a task lists ended windows, yields, and removes those that are still ended",
+    )
+    .by(|name| swept(name, |end| end <= Instant::now())),
+    broken(
+        "zoo:sweeper-race",
+        Agreement,
+        3,
+        "a task lists ended windows, yields, and removes one that a hit has renewed",
+    )
+    .by(|name| swept(name, |_| true)),
 ];
 
 /// Tokio's timers reach about two years ahead.
 const LONGEST_WINDOW_MS: u64 = 365 * 86_400_000;
 
-type Windows = Rc<RefCell<HashMap<String, (u64, Instant)>>>;
+type Table = RefCell<HashMap<String, (u64, Instant)>>;
+type Windows = Rc<Table>;
 
 fn store(name: &str, is_open: fn(Instant) -> bool) -> Subject {
     Subject::new_async(name, async |setup| (Windows::default(), Duration::from_millis(setup.window_ms())))
@@ -45,5 +58,42 @@ async fn remove_at(windows: Windows, key: String, end: Instant) {
     let mut windows = windows.borrow_mut();
     if windows.get(&key).is_some_and(|window| window.1 == end) {
         windows.remove(&key);
+    }
+}
+
+fn swept(name: &str, may_remove: fn(Instant) -> bool) -> Subject {
+    Subject::new_async(name, async move |setup| {
+        let (windows, length) = (Windows::default(), Duration::from_millis(setup.window_ms()));
+        spawn_local(sweep(Rc::downgrade(&windows), length, may_remove));
+        (windows, length)
+    })
+    .hit(async |(windows, length), call| {
+        let (mut windows, now) = (windows.borrow_mut(), Instant::now());
+        let (count, end) =
+            windows.get(call.key()).copied().filter(|&(_, end)| now < end).unwrap_or((0, now + *length));
+        windows.insert(call.key().into(), (count + 1, end));
+        count + 1
+    })
+    .profile(Profile::new().anchor(Anchor::FirstHit).window_max_ms(LONGEST_WINDOW_MS))
+    .into()
+}
+
+async fn sweep(windows: Weak<Table>, every: Duration, may_remove: fn(Instant) -> bool) {
+    loop {
+        sleep(every).await;
+        let Some(windows) = windows.upgrade() else { return };
+        let now = Instant::now();
+        let ended: Vec<String> = windows
+            .borrow()
+            .iter()
+            .filter(|(_, window)| window.1 <= now)
+            .map(|(key, _)| key.clone())
+            .collect();
+        yield_now().await;
+        for key in ended {
+            if windows.borrow().get(&key).is_some_and(|window| may_remove(window.1)) {
+                windows.borrow_mut().remove(&key);
+            }
+        }
     }
 }

@@ -53,6 +53,7 @@ fn a_mistake_gets_the_file_the_line_and_the_cause() {
         ("\"key\": \"a\", ", "", 6, "`hit` needs a `key`"),
         ("\"hit\", \"key\": \"a\"", "\"hti\", \"key\": \"a\"", 6, "unknown variant `hti`"),
         ("\"at\": 0}", "\"at\": 0, \"overlap\": true}", 6, "no earlier step"),
+        ("\"at\": 0}", "\"at\": 0, \"task_turns\": 1}", 6, "`task_turns` needs `late_timers`"),
         ("999", "253402300799999", 7, "after the year 9999"),
         ("3}", "3},", 8, "trailing comma"),
     ] {

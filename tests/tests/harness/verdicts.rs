@@ -209,5 +209,55 @@ fn recovery_is_skipped_where_the_stored_counts_cannot_be_read() {
     if has_redis() {
         let reset = r#"{"op": "reset", "at": 0}"#;
         assert!(why("redis-store", &[reset, LOST_HIT, LATER_HIT]).contains("a reset"));
+        // The set's length starts at 1 as a count does, and then stays there.
+        let steps = [LOST_HIT, LATER_HIT, LATER_HIT];
+        assert!(why("correct:redis-sorted-set", &steps).contains("not one plain counter"));
+    }
+}
+
+#[test]
+fn a_count_in_a_large_hash_is_still_known_after_a_write_that_leaves_it_alone() {
+    let subject = Subject::new("hash", |setup| redis::Client::open(setup.redis_url()).unwrap())
+        .hit(|client, call| {
+            let labels: Vec<_> = (0..40).map(|label| (label, "text")).collect();
+            let mut first = redis::pipe();
+            first.atomic().hincr("a", "count", 1).hset_multiple("a", &labels).ignore();
+            let (count,): (u64,) = first.pexpire_at("a", 60_000).ignore().query(client)?;
+            redis::cmd("HSET")
+                .arg("a")
+                .arg("seen")
+                .arg(format!("at {}", call.now()))
+                .exec(client)
+                .map(|()| count)
+        })
+        .on_redis();
+    let steps = [LOST_HIT, LATER_HIT, LATER_HIT].join(",");
+    if has_redis() {
+        let report = Campaign::new().replay(subject, &[scenario(&format!(r#""steps": [{steps}]"#)).into()]);
+        report.assert_passed();
+        assert!(report.skipped().iter().all(|skip| skip.what() != Rule::Recovery.name()), "{report}");
+    }
+}
+
+#[test]
+fn recovery_starts_a_whole_five_seconds_after_a_reply_that_came_too_late() {
+    let late = LOST_HIT.replace(r#""dropped": {"applied": true}"#, r#""slow_reply": {"ms": 201}"#);
+    for (at, rule) in [("4999", None), ("5000", Some(Rule::Recovery))] {
+        let steps = [HIT, &late, &LATER_HIT.replace("9000", at)].join(",");
+        if has_redis() {
+            let subject = Subject::new("stuck", |setup| redis::Client::open(setup.redis_url()).unwrap())
+                .hit(|client, call| {
+                    let mut redis = client.get_connection()?;
+                    redis.set_read_timeout(Some(std::time::Duration::from_millis(200)))?;
+                    let mut all = redis::pipe();
+                    all.atomic().incr("a", 1).pexpire_at("a", 60_000).ignore();
+                    // Later on it forgets the hit whose reply it lost.
+                    all.query(&mut redis).map(|(count,): (u64,)| count - u64::from(call.now() > 0))
+                })
+                .on_redis()
+                .profile(Profile::new().reply_timeout_ms(200));
+            let failure = Checker::new(subject).unwrap().check(&scenario(&format!(r#""steps": [{steps}]"#)));
+            assert_eq!(failure.unwrap().map(|failure| failure.rule()), rule);
+        }
     }
 }

@@ -72,6 +72,13 @@ class ScenarioLoop(asyncio.SelectorEventLoop):
         self._settle()
         return result
 
+    def start_late_timers(self, turns: int) -> None:
+        """Fires the timers that are due, and leaves the tasks that they wake after so many turns."""
+        self._is_settling = True
+        while self._clock.run_late_timer():
+            pass
+        self._settle(turns)
+
     def call_later(
         self,
         delay: float,
@@ -104,7 +111,8 @@ class ScenarioLoop(asyncio.SelectorEventLoop):
                 self.call_soon_threadsafe(run, context=context)
             elif not handle.cancelled():
                 self.call_soon(run, context=context)
-                self._settle()
+                if not self._is_settling:
+                    self._settle()
 
         def drop() -> None:
             # The task may serve the next store too, so it sleeps on in real time.
@@ -114,11 +122,11 @@ class ScenarioLoop(asyncio.SelectorEventLoop):
         self._clock.call_later(round(delay * 1000), fire, drop)
         return handle
 
-    def _settle(self) -> None:
+    def _settle(self, turns: int = _SETTLING_TURNS) -> None:
         """Runs what is ready, so that it reads the clock and sets its timers before the next move."""
         self._is_settling = True
         try:
-            for _ in range(_SETTLING_TURNS):
+            for _ in range(turns):
                 if not self._ready:
                     break
                 self.stop()

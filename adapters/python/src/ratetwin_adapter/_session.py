@@ -89,13 +89,12 @@ class Session:
             return self._hello
         if op == "open":
             return self._open(request)
-        if op == "burst":
-            calls = request["hits"]
-            late = any(call.get("late_timers") for call in calls)
-            self._clock.begin_call(calls[0]["now"] if calls else None, late=late)
-        else:
-            self._clock.begin_call(request.get("now"), late=request.get("late_timers", False))
+        calls = request["hits"] if op == "burst" else [request]
+        first = calls[0] if calls else {}
+        self._clock.begin_call(first.get("now"), late=any(call.get("late_timers") for call in calls))
         try:
+            if isinstance(self._loop, ScenarioLoop) and first.get("task_turns"):
+                self._loop.start_late_timers(first["task_turns"])
             if op == "burst":
                 return {"replies": self._burst(calls)}
             if self._loop:

@@ -34,7 +34,10 @@ pub(in crate::report) fn needs(failure: &Failure) -> Vec<String> {
             if scenario.earlier.len() == 1 { "that" } else { "those" }
         ));
     }
-    if scenario.steps.iter().any(|step| step.late_timers) {
+    if scenario.steps.iter().any(|step| step.task_turns > 0) {
+        notes.push("A call with tasks at a turn comes while a task that a timer woke is still at work, between two of its waits.".into());
+    }
+    if scenario.steps.iter().any(|step| step.late_timers && step.task_turns == 0) {
         notes.push("A call with late timers comes after the clock has moved, and before the store's timers have run.".into());
     }
     notes

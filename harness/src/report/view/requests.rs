@@ -190,7 +190,10 @@ pub(super) fn faults_met(evidence: &Evidence<'_>, index: usize) -> String {
         None => "cancelled".into(),
     };
     kinds.extend((record.outcome == Outcome::Cancelled).then_some(cancelled));
-    kinds.extend(step.late_timers.then(|| "late timers".into()));
+    kinds.extend(step.late_timers.then(|| match step.task_turns {
+        0 => "late timers".into(),
+        turns => format!("tasks at turn {turns}"),
+    }));
     kinds.join(", ")
 }
 

@@ -9,6 +9,8 @@ use tokio::time::{Instant, sleep_until};
 use super::Scheduler;
 use crate::run::Timers;
 use crate::run::lane::Lane;
+use crate::run::timers::TURNS_TO_SETTLE;
+use crate::scenario::Step;
 
 impl Scheduler<'_> {
     /// Runs every call on until it has returned or waits for the backend.
@@ -105,6 +107,9 @@ impl Scheduler<'_> {
     pub(super) fn release_replies(&mut self) {
         if self.gate.hold_until.take().is_some() {
             self.timeline.pass_unseen();
+            // The time since these calls must be what the clocks show.
+            let start = self.gate.group_start;
+            self.job.watch.journal().history.records[start..].iter_mut().for_each(|call| call.ended_ms += 1);
             self.pass(0);
         }
     }
@@ -120,7 +125,7 @@ impl Scheduler<'_> {
     }
 
     /// Moves the clock to a step's time. Requests at the gate stay there meanwhile.
-    pub(super) async fn advance_to(&mut self, at: u64, late_timers: bool) {
+    pub(super) async fn advance_to(&mut self, at: u64, step: &Step) {
         let mut ahead = self.timeline.aim(at);
         while ahead > 0 && self.transport.is_deterministic() && !self.lanes.is_empty() {
             self.wait_for_calls(self.synced + Duration::from_millis(ahead)).await;
@@ -131,8 +136,9 @@ impl Scheduler<'_> {
         let (timers, behind_ms) =
             (self.transport.timers(), self.timeline.moment().elapsed_ms - self.synced_ms);
         if behind_ms > 0 && timers != Timers::Own {
-            timers.jump(Duration::from_millis(behind_ms), late_timers).await;
-            self.has_ready_tasks |= late_timers;
+            timers.jump(Duration::from_millis(behind_ms)).await;
+            timers.run_tasks(if step.late_timers { step.task_turns } else { TURNS_TO_SETTLE }).await;
+            self.has_ready_tasks |= step.late_timers;
             self.note_synced();
         }
     }

@@ -13,6 +13,7 @@ use ratetwin_mock::{Control, Fault, RequestId};
 use tokio::time::Instant;
 
 use super::lane::Lane;
+use super::timers::TURNS_TO_SETTLE;
 use super::{Burst, Job, Setup, Timeline, Transport};
 use crate::history::{Request, Taken, Turn};
 use crate::reply::Outcome;
@@ -131,7 +132,7 @@ impl<'a> Scheduler<'a> {
             return;
         }
         for step in group {
-            self.advance_to(scenario.steps[step].at, scenario.steps[step].late_timers).await;
+            self.advance_to(scenario.steps[step].at, &scenario.steps[step]).await;
             let mut keys: Vec<KeyId> = self.job.keys.calls(scenario, step).map(|(key, _)| key).collect();
             keys.reverse();
             if let Some(first) = keys.pop().filter(|_| !self.over) {
@@ -148,7 +149,7 @@ impl<'a> Scheduler<'a> {
         let made = self.job.made();
         self.over = self.over || self.job.must_end();
         if !self.over {
-            self.advance_to(at, step.late_timers).await;
+            self.advance_to(at, step).await;
             self.collect_arrivals(None);
             self.gate.group_start = made;
             self.gate.group_requests = self.gate.senders.len();
@@ -193,7 +194,7 @@ impl<'a> Scheduler<'a> {
         self.release_replies();
         self.gate.due_ms.clear();
         if std::mem::take(&mut self.has_ready_tasks) {
-            self.transport.timers().run_tasks().await;
+            self.transport.timers().run_tasks(TURNS_TO_SETTLE).await;
         }
         let sent = &mut self.gate.senders[self.gate.group_requests..];
         sent.iter_mut().for_each(|senders| senders.end = senders.end.min(calls_seen));
