@@ -4,14 +4,15 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::join;
 use tokio::runtime::Handle;
-use tokio::task::{spawn_blocking, yield_now};
+use tokio::task::{spawn, spawn_blocking, spawn_local, yield_now};
 
 use super::Watch;
 
 const TICK: Duration = Duration::from_millis(1);
 /// Enough turns for a timer to wake a task, and for that task to wake a few more.
-pub(super) const TURNS_TO_SETTLE: u8 = 4;
+const TURNS_TO_SETTLE: u8 = 4;
 /// A task that makes up for every tick that it missed would keep virtual time from passing for years.
 const LONGEST_JUMP_FOR_TASKS: Duration = Duration::from_secs(60);
 
@@ -41,6 +42,20 @@ impl Timers {
         }
     }
 
+    /// Lets the subject's own tasks do what they are ready to, however many they are.
+    pub(super) async fn settle_tasks(self) {
+        for _ in 0..TURNS_TO_SETTLE {
+            join(self.poll_ready_tasks(), self.run_tasks(1)).await;
+        }
+    }
+
+    /// Tokio polls only 61 tasks in a turn, but in order, so two new ones come after all that are ready.
+    pub(super) async fn poll_ready_tasks(self) {
+        if self != Self::Own {
+            let _ = join(spawn(async {}), spawn_local(async {})).await;
+        }
+    }
+
     /// Waits for `future`, and says whether it was a paced timer that ended the wait.
     pub(crate) async fn wait<T>(self, watch: &Watch, future: impl Future<Output = T>) -> (T, bool) {
         if self != Self::Paced {
@@ -51,7 +66,7 @@ impl Timers {
             // A paused clock does not skip ahead while a blocking task runs.
             let tick = async { spawn_blocking(|| std::thread::sleep(TICK)).await };
             tokio::select! { biased; output = &mut future => return (output, false), _ = tick => watch.beat() }
-            let jump = self.jump(TICK).then(|()| self.run_tasks(TURNS_TO_SETTLE));
+            let jump = self.jump(TICK).then(|()| self.settle_tasks());
             tokio::select! { biased; output = &mut future => return (output, true), () = jump => {} }
         }
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ratetwin::Rule::Agreement;
 use ratetwin::{Anchor, Profile, Subject};
 use tokio::task::{spawn_local, yield_now};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::{broken, sound};
 use crate::BuiltIn;
@@ -45,16 +45,17 @@ fn store(name: &str, is_open: fn(Instant) -> bool) -> Subject {
             let (count, end) = held.unwrap_or((0, Instant::now() + *length));
             windows.borrow_mut().insert(call.key().into(), (count + 1, end));
             if count == 0 {
-                spawn_local(remove_at(Rc::clone(windows), call.key().into(), end));
+                spawn_local(remove_after(Rc::clone(windows), call.key().into(), end, *length));
             }
             count + 1
         })
+        .size(async |(windows, _)| windows.borrow().len())
         .profile(Profile::new().anchor(Anchor::FirstHit).window_max_ms(LONGEST_WINDOW_MS))
         .into()
 }
 
-async fn remove_at(windows: Windows, key: String, end: Instant) {
-    sleep_until(end).await;
+async fn remove_after(windows: Windows, key: String, end: Instant, length: Duration) {
+    sleep(length).await;
     let mut windows = windows.borrow_mut();
     if windows.get(&key).is_some_and(|window| window.1 == end) {
         windows.remove(&key);

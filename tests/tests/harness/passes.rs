@@ -6,7 +6,7 @@ use std::time::Duration;
 use ratetwin::{Campaign, Profile, Reply, Report, Rule, Subject, SubjectReport, Verdict};
 use serde_json::Value;
 
-use crate::support::{Plain, built_in, campaign, has_redis, only_failure, plain};
+use crate::support::{Plain, built_in, campaign, has_redis, only_failure, plain, scenario};
 
 fn json(report: SubjectReport) -> Value {
     serde_json::from_str::<Value>(&Report::new([report]).to_json()).unwrap()["subjects"][0].take()
@@ -52,6 +52,15 @@ fn a_store_may_sleep_on_tokio_s_clock() {
             count
         });
     campaign().cases(25).check(subject).assert_passed();
+}
+
+#[test]
+fn each_of_thousands_of_tasks_starts_at_its_call_s_time_and_ends_at_its_own() {
+    let steps = r#""steps": [{"op": "hit", "key": "k", "at": 0, "flood": {"keys": 5000}},
+        {"op": "hit", "key": "a", "at": 60000}, {"op": "size", "at": 60000}]"#;
+    let report = campaign().replay(built_in("correct:zoo-timers"), &[scenario(steps).into()]);
+    report.assert_passed();
+    assert!(report.skipped().iter().all(|skip| skip.what() != Rule::BoundedMemory.name()), "{report}");
 }
 
 #[test]

@@ -9,7 +9,6 @@ use tokio::time::{Instant, sleep_until};
 use super::Scheduler;
 use crate::run::Timers;
 use crate::run::lane::Lane;
-use crate::run::timers::TURNS_TO_SETTLE;
 use crate::scenario::Step;
 
 impl Scheduler<'_> {
@@ -127,6 +126,10 @@ impl Scheduler<'_> {
     /// Moves the clock to a step's time. Requests at the gate stay there meanwhile.
     pub(super) async fn advance_to(&mut self, at: u64, step: &Step) {
         let mut ahead = self.timeline.aim(at);
+        if ahead > 0 {
+            // A task that a call has spawned must set its timers at that call's time.
+            self.transport.timers().poll_ready_tasks().await;
+        }
         while ahead > 0 && self.transport.is_deterministic() && !self.lanes.is_empty() {
             self.wait_for_calls(self.synced + Duration::from_millis(ahead)).await;
             self.settle().await;
@@ -137,7 +140,11 @@ impl Scheduler<'_> {
             (self.transport.timers(), self.timeline.moment().elapsed_ms - self.synced_ms);
         if behind_ms > 0 && timers != Timers::Own {
             timers.jump(Duration::from_millis(behind_ms)).await;
-            timers.run_tasks(if step.late_timers { step.task_turns } else { TURNS_TO_SETTLE }).await;
+            if step.late_timers {
+                timers.run_tasks(step.task_turns).await
+            } else {
+                timers.settle_tasks().await
+            }
             self.has_ready_tasks |= step.late_timers;
             self.note_synced();
         }

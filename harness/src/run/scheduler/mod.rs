@@ -13,7 +13,6 @@ use ratetwin_mock::{Control, Fault, RequestId};
 use tokio::time::Instant;
 
 use super::lane::Lane;
-use super::timers::TURNS_TO_SETTLE;
 use super::{Burst, Job, Setup, Timeline, Transport};
 use crate::history::{Request, Taken, Turn};
 use crate::reply::Outcome;
@@ -61,7 +60,7 @@ pub(super) struct Scheduler<'a> {
     /// A call has waited on a timer, so tokio's clock is ahead. No call starts until the timeline has caught up.
     has_slept: bool,
     deferred: Vec<((usize, KeyId), Vec<KeyId>)>,
-    /// A late timer or a dropped call has left the subject's tasks something to do before the clock moves.
+    /// A late timer or a dropped call has left the subject's tasks something to do before the next call.
     has_ready_tasks: bool,
     waker: Arc<AtomicWaker>,
     lanes: Vec<Lane<'a>>,
@@ -194,7 +193,7 @@ impl<'a> Scheduler<'a> {
         self.release_replies();
         self.gate.due_ms.clear();
         if std::mem::take(&mut self.has_ready_tasks) {
-            self.transport.timers().run_tasks(TURNS_TO_SETTLE).await;
+            self.transport.timers().settle_tasks().await;
         }
         let sent = &mut self.gate.senders[self.gate.group_requests..];
         sent.iter_mut().for_each(|senders| senders.end = senders.end.min(calls_seen));
