@@ -21,7 +21,8 @@ pub(super) fn count(scenario: &Scenario) -> usize {
         let flags = [step.overlap, step.client > 0, step.cost > 1, step.every_ms > 0, step.late_timers];
         flags.into_iter().filter(|&flag| flag).count()
             + step.flood.map_or(0, |flood| 1 + usize::from(flood.scatter))
-            + [step.cancel_after, step.cancel_at_wait].iter().flatten().count()
+            + usize::from(step.cancel_after.is_some())
+            + 2 * usize::from(step.cancel_at_wait.is_some())
             + usize::from(step.task_turns)
             + step.schedule.len()
             + step.caps().written().count()
@@ -105,6 +106,12 @@ pub(super) fn strip_each(scenario: &Scenario, edits: &mut Edits) {
         for (window, _) in step.caps().written() {
             edits.on_step(index, move |step| step.policy.iter_mut().for_each(|caps| caps.set(window, None)));
             edits.on_step(index, move |step| drop_window(step, window));
+        }
+        // Over a socket a call's waits depend on timing, and its requests do not.
+        for requests in 1..=step.cancel_at_wait.unwrap_or(0).min(8) {
+            edits.on_step(index, move |step| {
+                (step.cancel_after, step.cancel_at_wait) = (Some(requests), None)
+            });
         }
         for nth in (0..step.schedule.len()).rev() {
             edits.on_step(index, move |step| {

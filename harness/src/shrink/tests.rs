@@ -29,6 +29,18 @@ fn a_threshold_is_found_exactly_and_in_few_tries() {
 }
 
 #[test]
+fn on_a_backend_a_dropped_call_is_told_by_its_requests_and_not_its_waits() {
+    let json = r#"{"format": 1, "steps": [{"op": "hit", "key": "a", "at": 0, "cancel_at_wait": 5}]}"#;
+    let mut info = SubjectInfo::new("test", Driver::Futures);
+    info.backend = Some(Backend::Redis);
+    let is_dropped =
+        |step: &crate::scenario::Step| step.cancel_at_wait == Some(5) || step.cancel_after == Some(2);
+    let (shrunk, _) =
+        shrink(Scenario::from_json(json).unwrap(), &info, |scenario| scenario.steps.iter().any(is_dropped));
+    assert_eq!((shrunk.steps[0].cancel_after, shrunk.steps[0].cancel_at_wait), (Some(2), None));
+}
+
+#[test]
 fn no_edit_panics_or_goes_on_for_ever_whatever_is_accepted() {
     for seed in 0..120 {
         let rng = &mut fastrand::Rng::with_seed(seed);
