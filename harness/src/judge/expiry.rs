@@ -67,7 +67,9 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
 fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, entry: &str) -> Option<(u64, u64)> {
     let (record, limits) = (&evidence.records[index], evidence.limits(&evidence.records[index]));
     let first = limits.clone().next()?;
-    let counts = first.window.and_then(|_| evidence.stored_counts().as_ref().ok());
+    // A call that failed after one write may have put all of its limits there.
+    let counts =
+        first.window.and(record.outcome.answer()).and_then(|_| evidence.stored_counts().as_ref().ok());
     let known =
         counts.and_then(|counts| limits.clone().find(|limit| counts.entry(record, limit) == Some(entry)));
     // Unless its limit is known, one entry may hold all of a key's, under any policy that it has had.

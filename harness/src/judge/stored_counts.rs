@@ -129,12 +129,13 @@ fn counter_name<'a>(evidence: &Evidence<'a>) -> Option<&'a str> {
             names.retain(|&name| raised.contains(&(&change.entry, name)));
         }
     }
-    let always_raised = always_raised.unwrap_or_default();
-    let mut names = is_counter
-        .into_iter()
-        .filter(|(name, is_counter)| *is_counter && always_raised.contains(name))
-        .map(|(name, _)| name);
+    let mut names = is_counter.into_iter().filter(|&(_, is_counter)| is_counter).map(|(name, _)| name);
+    let only = names.next().filter(|_| names.next().is_none());
     let has_changes =
         evidence.run.history.requests.iter().any(|request| !request.exchange.changes.is_empty());
-    if has_changes { names.next().filter(|_| names.next().is_none()) } else { Some("") }
+    if has_changes {
+        only.filter(|name| always_raised.is_some_and(|names| names.contains(name)))
+    } else {
+        Some("")
+    }
 }

@@ -216,6 +216,30 @@ fn recovery_is_skipped_where_the_stored_counts_cannot_be_read() {
 }
 
 #[test]
+fn an_entry_that_holds_every_window_is_not_taken_for_the_shortest_after_a_failed_call() {
+    let steps = r#""steps": [
+        {"op": "check", "key": "a", "at": 0, "policy": {"perMin": 1, "perHour": 1},
+         "faults": [{"skip": 1, "count": 1, "fault": {"server_error": {"status": 503, "applied": true}}}]},
+        {"op": "check", "key": "b", "at": 0, "policy": {"per10Min": 1}}]"#;
+    let checker = Checker::new(built_in("correct:dynamodb-one-item")).unwrap();
+    assert!(checker.check(&scenario(steps)).unwrap().is_none());
+
+    // Here a revision is the only number, and it rises as a count would.
+    let subject = Subject::new("revised", |setup| redis::Client::open(setup.redis_url()).unwrap())
+        .check(|client, _| {
+            let mut all = redis::pipe();
+            all.atomic().hset("a", "counts", "minute:1,hour:1").hincr("a", "revision", 1);
+            all.pexpire_at("a", 3_600_000).exec(client).map(|()| true)
+        })
+        .on_redis();
+    let check = LOST_HIT.replace(r#""hit""#, r#""check", "policy": {"perMin": 1, "perHour": 1}"#);
+    if has_redis() {
+        let failure = Checker::new(subject).unwrap().check(&scenario(&format!(r#""steps": [{check}]"#)));
+        assert!(failure.unwrap().is_none());
+    }
+}
+
+#[test]
 fn a_count_in_a_large_hash_is_still_known_after_a_write_that_leaves_it_alone() {
     let subject = Subject::new("hash", |setup| redis::Client::open(setup.redis_url()).unwrap())
         .hit(|client, call| {
