@@ -101,7 +101,7 @@ def test_it_passes_once_it_reads_the_clock_too(timer: str) -> None:
 
 
 def swept_store(language: str, *, looks_again: bool) -> list[str]:
-    """A task lists the ended windows, gives way, and removes them. It has waited twice before it lists them."""
+    """A task yields twice, lists the ended windows, yields again and removes them."""
     if language == "node":
         return node(f"""
         serve({{ name: "t", profile: {{ anchor: "first-hit", window_max_ms: 2 ** 31 - 1 }},
