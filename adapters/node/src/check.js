@@ -63,7 +63,7 @@ export async function check(adapter, options = {}) {
 
 /** @param {Options} options */
 function flags(options) {
-  const { seed, cases, time, timeout, largestCase, save, ...others } = options;
+  const { seed, cases, time, timeout, largestCase, save, profile, ...others } = options;
   const { keepGoing, verbose, ignore = [], waive = [], args = [], ...unknown } = others;
   const [misspelt] = Object.keys(unknown);
   if (misspelt) throw new TypeError(`check has no option "${misspelt}"`);
@@ -72,6 +72,7 @@ function flags(options) {
   );
   return [
     ...given.map(([name, value]) => `--${name}=${value}`),
+    ...(profile ? [`--profile=${JSON.stringify(profile)}`] : []),
     ...ignore.map((rule) => `--ignore=${rule}`),
     ...[waive].flat().map((path) => `--waive=${path}`),
     ...(keepGoing ? ["--keep-going"] : []),

@@ -11,8 +11,8 @@ export class NotApplied extends Error {
 export class Misuse extends Error {}
 
 const FIELDS = {
-  hit: ["count", "allowed", "remaining", "reset_at"],
-  check: ["allowed", "window", "limit", "reset_at"],
+  hit: ["count", "allowed", "remaining", "reset_at", "retry_after_ms"],
+  check: ["allowed", "window", "limit", "reset_at", "retry_after_ms"],
 };
 
 /**

@@ -2,10 +2,11 @@ import { attemptReply, errorReply, Misuse, numeric } from "./replies.js";
 
 /** @import { Adapter, Opening, PolicyCall } from "../types/index.js" */
 /** @import { Clock } from "./clock.js" */
-/** @typedef {Opening & PolicyCall & { op: string, hits: Request[], late_timers?: boolean, task_turns?: number }} Request */
+/** @typedef {Opening & PolicyCall & { op: string, hits: Request[], algorithms?: string[], late_timers?: boolean, task_turns?: number }} Request */
 
 const OPERATIONS = /** @type {const} */ (["size", "peek", "refund", "forget", "reset"]);
-const DECLARED = ["burst", "clients", "cost"];
+const DECLARED = ["burst", "clients", "cost", "bucket_size", "block"];
+const BUCKETS = ["gcra", "leaky-bucket"];
 
 /**
  * Answers requests from an adapter's stores.
@@ -72,7 +73,7 @@ export class Session {
     try {
       switch (request.op) {
         case "hello":
-          return this.#hello();
+          return this.#hello(request);
         case "open":
           return await this.#open(request);
         case "burst":
@@ -91,21 +92,36 @@ export class Session {
     return this.#reply({ ...call, op: op === "hit" && this.#adapter.check ? "check" : op });
   }
 
-  #hello() {
+  /** @param {Request} request */
+  #hello({ algorithms = ["fixed-window"] }) {
     const { name, profile, can = [], check, cleanup } = this.#adapter;
+    const algorithm = profile?.algorithm ?? "fixed-window";
+    // A harness that lists none would judge any store as a fixed window.
+    if (!algorithms.includes(BUCKETS.includes(algorithm) ? "token-bucket" : algorithm)) {
+      const problem = `this ratetwin does not know the algorithm "${algorithm}", only ${algorithms.join(", ")}`;
+      return { protocol: 1, error: `${problem}: check the spelling, or upgrade ratetwin` };
+    }
     const implied = [...OPERATIONS.filter((op) => this.#adapter[op]), ...(check ? ["policy"] : [])];
     const abilities = [...implied, ...can, ...(can.includes("burst") ? ["overlap"] : [])];
     return { protocol: 1, name, can: abilities, profile, ...(cleanup && { cleans_up: true }) };
   }
 
   /** @param {Request} request */
-  async #open({ namespace, window_ms, limit, now, clients = 1, endpoint = "" }) {
+  async #open({
+    namespace,
+    window_ms,
+    limit,
+    now,
+    clients = 1,
+    endpoint = "",
+    bucket_size = limit,
+    block_ms = 0,
+  }) {
+    const shared = { namespace, window_ms, limit, now, clients, endpoint, bucket_size, block_ms };
     await this.close();
     this.#clock.restartAt(now);
     for (let client = 0; client < clients; client++) {
-      this.#stores.push(
-        await this.#adapter.open({ namespace, window_ms, limit, now, client, clients, endpoint }),
-      );
+      this.#stores.push(await this.#adapter.open({ ...shared, client }));
     }
     return {};
   }

@@ -94,3 +94,13 @@ test("options reach the binary, and paths are beside the script", async (t) => {
   const known = fileURLToPath(new URL("known.json", import.meta.url));
   assert.ok(message.includes(`check --largest-case=9 --waive=${known} --verbose --jobs=2 --json`), message);
 });
+
+test("a profile reaches the binary as JSON", async (t) => {
+  const { env } = process;
+  t.after(() => Object.assign(process, { env }));
+  process.env = { ...env, RATETWIN_BIN: "echo" };
+  await assert.rejects(
+    check(BARE, { profile: { algorithm: "any" } }),
+    /--profile={"algorithm":"any"} --json/,
+  );
+});

@@ -117,7 +117,7 @@ test("a store that fails to open gives an error reply", () => {
 
 test("a misspelt field is a protocol error, not a field that goes unchecked", () => {
   const { lines } = talk(answering("() => ({ count: 1, resetAt: 5 })"), [open(), hit()]);
-  assert.match(lines[1], /^ratetwin-adapter: hit returned 'resetAt'.*reset_at$/);
+  assert.match(lines[1], /^ratetwin-adapter: hit returned 'resetAt'.*reset_at, retry_after_ms$/);
 });
 
 for (const [fields, message] of [
@@ -160,4 +160,44 @@ test("replies before a crash are delivered", () => {
 
 test("it exits when its input ends, whatever the store left running", () => {
   assert.equal(talk(`setInterval(() => {}, 1000);${answering("() => 1")}`, [open()]).status, 0);
+});
+
+/** @param {string} algorithm */
+const declaring = (algorithm) =>
+  `serve({ name: "t", profile: { algorithm: "${algorithm}" }, open() {}, hit: () => true })`;
+
+test("an algorithm that the harness lists is declared as it was written", () => {
+  const listing = { ...hello, algorithms: ["fixed-window", "token-bucket"] };
+  for (const algorithm of ["token-bucket", "gcra", "leaky-bucket"]) {
+    assert.deepEqual(talk(declaring(algorithm), [listing]).replies[0].profile, { algorithm });
+  }
+});
+
+test("an algorithm that the harness does not list is an error", () => {
+  for (const request of [hello, { ...hello, algorithms: ["fixed-window"] }]) {
+    const { error } = talk(declaring("gcra"), [request]).replies[0];
+    assert.match(error, /does not know the algorithm "gcra", only fixed-window/);
+    assert.equal(talk(declaring("fixed-window"), [request]).replies[0].error, undefined);
+  }
+});
+
+test("an opening has a bucket size and a block", () => {
+  const source = `serve({ name: "t", can: ["bucket_size", "block"], hit: () => true,
+    open: ({ bucket_size, block_ms }) => console.error(bucket_size, block_ms) })`;
+  const { replies, log } = talk(source, [hello, open(0, { bucket_size: 9, block_ms: 70 }), open()]);
+  assert.deepEqual(replies[0].can, ["bucket_size", "block"]);
+  assert.equal(log, "9 70\n5 0\n");
+});
+
+test("a refusal may give a wait", () => {
+  for (const op of ["hit", "check"]) {
+    const source = `const waits = [0, 7n, undefined];
+      serve({ name: "t", open() {}, ${op}: () => ({ allowed: false, retry_after_ms: waits.shift() }) })`;
+    const call = hit(0, { op });
+    assert.deepEqual(talk(source, [open(), call, call, call]).replies.slice(1), [
+      { allowed: false, retry_after_ms: 0 },
+      { allowed: false, retry_after_ms: 7 },
+      { allowed: false },
+    ]);
+  }
 });

@@ -1,3 +1,5 @@
+import type { Profile } from "./index.js";
+
 /** The options of `ratetwin check`. */
 export interface Options {
   seed?: number | bigint;
@@ -17,6 +19,8 @@ export interface Options {
   waive?: string | readonly string[];
   /** Where shrunk scenarios go. Those already there are replayed first. */
   save?: string;
+  /** Overrides these fields of the adapter's own profile. */
+  profile?: Profile;
   /** Any further arguments, such as `["--jobs", "2"]`. */
   args?: readonly string[];
 }

@@ -2,17 +2,49 @@
 
 /** How a store differs from the contract on purpose. A declared difference is no fault. */
 export interface Profile {
-  /** Where windows start. */
-  anchor?: "epoch" | "first-hit";
+  /** The twin that judges it. `"gcra"` and `"leaky-bucket"` are other names for `"token-bucket"`. */
+  algorithm?:
+    | "fixed-window"
+    | "token-bucket"
+    | "gcra"
+    | "leaky-bucket"
+    | "sliding-log"
+    | "sliding-counter"
+    | "any";
+  /** Whether a bucket earns all the time, a whole token at a time, or `limit` tokens every window. */
+  refill?: "continuous" | "token" | "window";
+  /** What a new bucket holds. */
+  starts?: "full" | "empty";
+  /** Where windows start. Under `"per-key"`, each key has a grid of its own. */
+  anchor?: "epoch" | "first-hit" | "per-key";
   /** Which window holds the instant at which one ends. */
   boundary?: "new" | "old";
   /** Whether a hit over the limit is counted. */
   charges?: "all" | "admitted";
+  /** Which windows a refused `check` is charged to. */
+  policy_charges?: "in-order" | "each" | "all-or-nothing";
+  /** How far off it may be in any elapsed time. */
+  clock_slack_ms?: number;
+  /** How much longer than needed `retry_after_ms` may be. */
+  retry_slack_ms?: number;
   /** How far `reset_at` may be from the true end. */
   reset_slack_ms?: number;
   window_min_ms?: number;
   window_max_ms?: number;
   window_step_ms?: number;
+  limit_min?: number;
+  limit_max?: number;
+  /** The earliest clock that it is given. */
+  time_min_ms?: number;
+  /** The latest clock that it is given. */
+  time_max_ms?: number;
+  /** The most time that one case covers. */
+  span_max_ms?: number;
+  bucket_size_max?: number;
+  /** The longest that an empty bucket may take to fill. */
+  fill_max_ms?: number;
+  /** `"plain"` keys are 1 to 32 lower-case letters and digits. Under `"one"` it has no keys. */
+  keys?: "any" | "plain" | "one";
   /** Longer keys may be refused, but never confused. */
   key_max_bytes?: number;
   /** Past this many distinct keys, any key may be forgotten. */
@@ -61,6 +93,10 @@ export interface Opening {
   clients: number;
   /** The backend's loopback URL, or empty when the profile names no backend. */
   endpoint: string;
+  /** The most tokens that a bucket holds. `open` always gets it: `limit`, unless `can` names `bucket_size`. */
+  bucket_size?: number;
+  /** How long a refusal bars its key. `open` always gets it: 0, unless `can` names `block`. */
+  block_ms?: number;
 }
 
 export interface Call {
@@ -76,12 +112,17 @@ export interface PolicyCall extends Call {
   policy: Partial<Record<Window, number>>;
 }
 
-/** Whichever of these the store knows: at least one of `count`, `allowed` and `remaining`. */
+/**
+ * Whichever of these the store knows. A fixed window gives at least one of `count`, `allowed` and
+ * `remaining`. Any other gives `allowed`.
+ */
 export interface Answer {
   count?: number | bigint | null | undefined;
   allowed?: boolean | undefined;
   remaining?: number | bigint | undefined;
   reset_at?: number | bigint | Date | undefined;
+  /** On a refusal, how long until the same hit would be allowed. */
+  retry_after_ms?: number | bigint | undefined;
 }
 
 /** A limiter's decision. A refusal names its window, that window's cap and its end. */
@@ -90,6 +131,7 @@ export interface Decision {
   window?: Window | undefined;
   limit?: number | undefined;
   reset_at?: number | bigint | Date | undefined;
+  retry_after_ms?: number | bigint | undefined;
 }
 
 type Awaitable<T> = T | PromiseLike<T>;
@@ -99,7 +141,7 @@ export interface Adapter<Store> {
   name: string;
   profile?: Profile;
   /** The abilities that have no function of their own. `burst` brings `overlap` with it. */
-  can?: readonly ("burst" | "clients" | "cost")[];
+  can?: readonly ("burst" | "clients" | "cost" | "bucket_size" | "block")[];
   /**
    * What follows the scenario's clock: `"date"`, `"clocks"` for the monotonic ones too, or `"all"` for
    * timers as well. The default is `"none"` under `real_clock`, `"date"` with a `backend` (`"clocks"` if it
@@ -109,7 +151,7 @@ export interface Adapter<Store> {
   /** Runs once, on the real clock, when the input ends or on SIGTERM. */
   cleanup?(): unknown;
   /** Makes an empty store. It is called once for each client. */
-  open(opening: Opening): Awaitable<Store>;
+  open(opening: Required<Opening>): Awaitable<Store>;
   close?(store: NoInfer<Store>): unknown;
   /** Counts an attempt. A number is the count, and a boolean says whether it is allowed. */
   hit?(store: NoInfer<Store>, call: Call): Awaitable<Answer | number | bigint | boolean>;

@@ -87,3 +87,9 @@ def test_options_reach_the_binary_and_paths_are_beside_the_script(
         check("support.py", largest_case=9, waive="known.json", verbose=True, args=["--jobs=2"])
     known = Path(__file__).with_name("known.json")
     assert f"check --largest-case=9 --waive={known} --verbose --jobs=2 --json" in str(caught.value)
+
+
+def test_a_profile_reaches_the_binary_as_json(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("RATETWIN_BIN", "echo")
+    with pytest.raises(CheckFailed, match=r'check --profile=\{"algorithm": "any"\} --json'):
+        check(BARE, profile={"algorithm": "any"})

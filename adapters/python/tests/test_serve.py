@@ -1,5 +1,6 @@
 import pytest
 
+from ratetwin_adapter import Opening
 from support import HELLO, burst, hit, opening, talk
 
 EVERYTHING = """
@@ -143,6 +144,51 @@ def test_a_profile_reaches_the_harness_as_it_was_written() -> None:
     profile = {"boundry": "old", "other_prefixes": ["stats"], "cluster": False}
     source = answering("return 1").replace("serve(T)", f"serve(T, profile={profile})")
     assert talk(source, HELLO).replies[0]["profile"] == profile
+
+
+def declaring(algorithm: str) -> str:
+    return answering("return True").replace("serve(T)", f"serve(T, profile={{'algorithm': {algorithm!r}}})")
+
+
+@pytest.mark.parametrize("algorithm", ["token-bucket", "gcra", "leaky-bucket"])
+def test_an_algorithm_that_the_harness_lists_is_declared_as_it_was_written(algorithm: str) -> None:
+    hello = {**HELLO, "algorithms": ["fixed-window", "token-bucket"]}
+    assert talk(declaring(algorithm), hello).replies[0]["profile"] == {"algorithm": algorithm}
+
+
+@pytest.mark.parametrize("listed", [{}, {"algorithms": ["fixed-window"]}])
+def test_an_algorithm_that_the_harness_does_not_list_is_an_error(listed: dict[str, list[str]]) -> None:
+    error = talk(declaring("gcra"), HELLO | listed).replies[0]["error"]
+    assert 'does not know the algorithm "gcra", only fixed-window' in error
+    assert "error" not in talk(declaring("fixed-window"), HELLO | listed).replies[0]
+
+
+def test_an_opening_has_a_bucket_size_and_a_block() -> None:
+    source = answering("print(self.opening.bucket_size, self.opening.block_ms); return True")
+    source = source.replace("serve(T)", "serve(T, can=['bucket_size', 'block'])")
+    run = talk(source, HELLO, opening(bucket_size=9, block_ms=70), hit(), opening(), hit())
+    assert run.replies[0]["can"] == ["bucket_size", "block"]
+    assert run.log.splitlines() == ["9 70", "5 0"]
+
+
+def test_an_opening_can_be_made_without_them() -> None:
+    made = Opening(namespace="n", window_ms=1, limit=5, now=0, client=0, clients=1, endpoint="")
+    assert (made.bucket_size, made.block_ms) == (5, 0)
+
+
+@pytest.mark.parametrize("op", ["hit", "check"])
+@pytest.mark.parametrize(
+    ("wait", "sent"),
+    [
+        ("0", {"retry_after_ms": 0}),
+        ("datetime.timedelta(seconds=2, microseconds=500)", {"retry_after_ms": 2000.5}),
+        ("float('inf')", {"retry_after_ms": None}),
+        ("None", {}),
+    ],
+)
+def test_a_refusal_may_give_a_wait(op: str, wait: str, sent: dict[str, float | None]) -> None:
+    source = answering(f"return {{'allowed': False, 'retry_after_ms': {wait}}}").replace("hit", op)
+    assert talk(source, opening(), hit(op=op)).replies[1] == {"allowed": False, **sent}
 
 
 def test_threads_expose_a_race_in_a_short_call():

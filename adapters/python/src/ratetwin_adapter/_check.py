@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from ._types import Profile
+
 _Path = str | os.PathLike[str]
 
 
@@ -40,14 +42,16 @@ def check(
     ignore: Sequence[str] = (),
     waive: _Path | Sequence[_Path] = (),
     save: _Path | None = None,
+    profile: Profile | None = None,
     args: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Checks an adapter with the binary that `RATETWIN_BIN` names, or else `ratetwin` on `PATH`.
 
     `adapter` is a script for this Python to run, or a whole command as a list. A script that is not in
     the working directory is looked for beside the calling file, and `save` and `waive` are then relative to
-    that too. The options are those of `ratetwin check`, and `args` adds any others. Returns the JSON report,
-    or raises `CheckFailed`. A pass repeats the harness's warnings, and under `verbose` prints its report.
+    that too. The options are those of `ratetwin check`: `profile` overrides fields of the adapter's own, and
+    `args` adds any others. Returns the JSON report, or raises `CheckFailed`. A pass repeats the harness's
+    warnings, and under `verbose` prints its report.
     """
     __tracebackhide__ = True
     binary = os.environ.get("RATETWIN_BIN") or "ratetwin"
@@ -65,6 +69,7 @@ def check(
         "timeout": timeout,
         "largest-case": largest_case,
         "save": save and os.fspath(save),
+        "profile": json.dumps(profile) if profile else None,
     }
     flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
     flags += [f"--ignore={rule}" for rule in ([ignore] if isinstance(ignore, str) else ignore)]

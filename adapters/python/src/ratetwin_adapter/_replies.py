@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 
@@ -12,9 +12,10 @@ from ._types import NotApplied
 Reply = Mapping[str, object]
 
 _FIELDS = {
-    "hit": ("count", "allowed", "remaining", "reset_at"),
-    "check": ("allowed", "window", "limit", "reset_at"),
+    "hit": ("count", "allowed", "remaining", "reset_at", "retry_after_ms"),
+    "check": ("allowed", "window", "limit", "reset_at", "retry_after_ms"),
 }
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 class Misuse(Exception):
@@ -46,7 +47,10 @@ def _attempt(op: str, result: object) -> Reply:
             # A misspelt field would go unchecked.
             if field not in _FIELDS[op]:
                 raise _unexpected(op, field)
-        return {field: _plain(value) for field, value in result.items()}
+        reply = {field: _plain(value) for field, value in result.items() if field != "retry_after_ms"}
+        if (wait := result.get("retry_after_ms")) is not None:
+            reply["retry_after_ms"] = _plain(wait / _MILLISECOND if isinstance(wait, timedelta) else wait)
+        return reply
     if isinstance(result, int | Real | Decimal):
         return {"count": _plain(result)}
     raise _unexpected(op, result)

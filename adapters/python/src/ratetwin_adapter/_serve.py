@@ -16,7 +16,7 @@ def serve(
     adapter: type[Counts] | type[Decides],
     *,
     name: str | None = None,
-    can: Collection[Literal["burst", "clients", "cost"]] = (),
+    can: Collection[Literal["burst", "clients", "cost", "bucket_size", "block"]] = (),
     profile: Profile | None = None,
     fake: Fake | None = None,
     cleanup: Callable[[], object] | None = None,

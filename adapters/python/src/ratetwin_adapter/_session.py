@@ -18,7 +18,8 @@ Request = dict[str, Any]
 
 _OPERATIONS = ("size", "peek", "refund", "forget", "reset")
 _METHODS = ("start", "close", "hit", "check", *_OPERATIONS)
-_DECLARED = ("burst", "clients", "cost")
+_DECLARED = ("burst", "clients", "cost", "bucket_size", "block")
+_OTHER_NAMES = {"gcra": "token-bucket", "leaky-bucket": "token-bucket"}
 _NO_POLICY = MappingProxyType[str, int]({})
 
 _decode = json.JSONDecoder().decode
@@ -50,6 +51,7 @@ class Session:
         self._hello = {"protocol": 1, "name": name, "can": abilities, "profile": profile}
         if cleanup:
             self._hello["cleans_up"] = True
+        self._algorithm = profile.get("algorithm", "fixed-window")
         self._cleanup = cleanup
         self._adapter = adapter
         self._clock = clock
@@ -86,7 +88,7 @@ class Session:
     def _reply(self, request: Request) -> Reply:
         op = request["op"]
         if op == "hello":
-            return self._hello
+            return self._greet(request)
         if op == "open":
             return self._open(request)
         calls = request["hits"] if op == "burst" else [request]
@@ -103,9 +105,21 @@ class Session:
         finally:
             self._clock.end_call()
 
+    def _greet(self, request: Request) -> Reply:
+        # A harness that lists none would judge any store as a fixed window.
+        known = request.get("algorithms", ["fixed-window"])
+        if self._algorithm in known or _OTHER_NAMES.get(self._algorithm) in known:
+            return self._hello
+        return {
+            "protocol": 1,
+            "error": f'this ratetwin does not know the algorithm "{self._algorithm}", only '
+            f"{', '.join(known)}: check the spelling, or upgrade ratetwin",
+        }
+
     def _open(self, request: Request) -> Reply:
         clients = request.get("clients", 1)
         shared = {field: request[field] for field in ("namespace", "window_ms", "limit", "now")}
+        shared |= {field: request[field] for field in ("bucket_size", "block_ms") if field in request}
         try:
             self.close()
             self._clock.restart_at(request["now"])

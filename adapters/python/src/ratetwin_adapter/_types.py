@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NotRequired, Protocol, TypedDict
 
 Fake = Literal["all", "clocks", "date", "none"]
@@ -11,13 +11,29 @@ Fake = Literal["all", "clocks", "date", "none"]
 class Profile(TypedDict, total=False):
     """How a store differs from the contract on purpose. A declared difference is no fault."""
 
-    anchor: Literal["epoch", "first-hit"]
+    algorithm: Literal[
+        "fixed-window", "token-bucket", "gcra", "leaky-bucket", "sliding-log", "sliding-counter", "any"
+    ]
+    refill: Literal["continuous", "token", "window"]
+    starts: Literal["full", "empty"]
+    anchor: Literal["epoch", "first-hit", "per-key"]
     boundary: Literal["new", "old"]
     charges: Literal["all", "admitted"]
+    policy_charges: Literal["in-order", "each", "all-or-nothing"]
     reset_slack_ms: int
+    clock_slack_ms: int
+    retry_slack_ms: int
     window_min_ms: int
     window_max_ms: int
     window_step_ms: int
+    limit_min: int
+    limit_max: int
+    time_min_ms: int
+    time_max_ms: int
+    span_max_ms: int
+    bucket_size_max: int
+    fill_max_ms: int
+    keys: Literal["any", "plain", "one"]
     key_max_bytes: int
     capacity: int
     retain_ms: int
@@ -51,6 +67,13 @@ class Opening:
     clients: int
     endpoint: str
     """The backend's loopback URL, or empty when the profile names no backend."""
+    bucket_size: int = 0
+    """The most tokens that a bucket holds. Always `limit` unless `can` names `bucket_size`."""
+    block_ms: int = 0
+    """How long a refusal bars its key. Always 0 unless `can` names `block`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bucket_size", self.bucket_size or self.limit)
 
 
 @dataclass(slots=True)
@@ -66,12 +89,17 @@ class Call:
 
 
 class Answer(TypedDict, total=False):
-    """Whichever of these the store knows: at least one of `count`, `allowed` and `remaining`."""
+    """Whichever of these the store knows.
+
+    A fixed window gives at least one of `count`, `allowed` and `remaining`. Any other gives `allowed`.
+    """
 
     count: float | None
     allowed: bool
     remaining: float
     reset_at: float | datetime
+    retry_after_ms: float | timedelta | None
+    """On a refusal, how long until the same hit would be allowed. `None` promises nothing."""
 
 
 class Decision(TypedDict):
@@ -81,6 +109,7 @@ class Decision(TypedDict):
     window: NotRequired[str]
     limit: NotRequired[int]
     reset_at: NotRequired[float | datetime]
+    retry_after_ms: NotRequired[float | timedelta | None]
 
 
 class Counts(Protocol):
