@@ -40,4 +40,8 @@ abilities! {
     Policy "policy",
     /// Its peeks, refunds and forgets can overlap too, with each other and with hits.
     Overlap "overlap",
+    /// Its bucket's size can differ from its limit.
+    BucketSize "bucket_size",
+    /// A refusal bars its key for a time.
+    Block "block",
 }

@@ -44,7 +44,7 @@ pub struct Checker {
 impl Checker {
     /// Connects to the subject, which starts its backend or its adapter.
     pub fn new(subject: impl Into<Subject>) -> Result<Self, Error> {
-        let (pool, info) = WorkerPool::start(&subject.into().connect, Timeouts::default())?;
+        let (pool, info) = WorkerPool::start(&subject.into().connect(), Timeouts::default())?;
         let state = (Executor::new(pool, Arc::default()), Reached::default()).into();
         Ok(Self { generator: Generator::new(info.clone(), None), info, state })
     }

@@ -112,6 +112,7 @@ impl Run {
                     bits(answer.count)
                         ^ bits(answer.remaining).rotate_left(21)
                         ^ bits(answer.reset_at).rotate_left(42)
+                        ^ bits(answer.retry_after_ms).rotate_left(53)
                         ^ (window + answer.allowed.map_or(0, |allowed| 2 + 2 * u64::from(allowed)))
                 }
                 Outcome::Failed { may_have_applied, .. } => 8 + u64::from(*may_have_applied),

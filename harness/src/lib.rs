@@ -47,9 +47,9 @@ pub use fuzz::fuzz;
 pub use generate::Focus;
 #[doc(hidden)]
 pub use kit::run_conformance_test as __run_conformance_test;
-pub use profile::Profile;
+pub use profile::{KeyKind, PolicyCharges, Profile};
 pub use ratetwin_limiter::{Clock, ManualClock, Policy, Window};
-pub use ratetwin_reference::{Anchor, Boundary, Charges};
+pub use ratetwin_reference::{Algorithm, Anchor, Attempt, Boundary, Charges, Refill, Starts, Usage};
 pub use reach::Reached;
 pub use reply::{Numeric, Reply};
 pub use report::{Failure, Report, Skip, SubjectReport, Verdict};

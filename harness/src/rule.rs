@@ -42,6 +42,8 @@ rules! {
     QuietWhenRemembered "quiet when remembered"
         "A remembered refusal makes no request, and lasts 5 seconds at most.",
     Deadline "deadline" "A call returns within the deadline that the profile declares.",
+    HonestWait "honest wait" "A refused hit is allowed once its wait is over, and the wait is no longer than needed.",
+    HonestRemaining "honest remaining" "After `remaining` n, the key's next n hits are allowed.",
 }
 
 impl fmt::Display for Rule {

@@ -1,17 +1,17 @@
 //! The twin as the harness holds it: a model for each of a call's limits, and a state for each key.
 
 use ratetwin_limiter::Window;
-use ratetwin_reference::Charges;
 use ratetwin_reference::model::{Call, Model, Period, Settings};
 use ratetwin_reference::registry::{State, Twin};
 
-use crate::Profile;
-use crate::scenario::{KeyId, Keys, Op, Scenario, Step};
+use crate::info::SubjectInfo;
+use crate::scenario::{KeyId, Keys, MAX_WINDOW_MS, Op, Scenario, Step};
+use crate::{Ability, Anchor, Charges, Profile};
 
 /// A store's limit, and the six of a policy.
 pub(crate) const LIMITS: usize = 7;
 /// On the real clock a case's own duration shifts `reset_at`, and a case lasts less than this.
-const REAL_CLOCK_SLACK_MS: u64 = 60_000;
+pub(crate) const REAL_CLOCK_SLACK_MS: u64 = 60_000;
 
 /// So many hits in so much time: a store's only limit, or one cap of a policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,33 +25,62 @@ pub(crate) struct Limit {
 impl Limit {
     /// A policy's cap, or with none the store's limit.
     #[inline]
-    pub(crate) fn of(profile: &Profile, scenario: &Scenario, cap: Option<(Window, u64)>) -> Self {
-        let Profile { anchor, boundary, charges, .. } = *profile;
-        let (window, window_ms, limit, charges) = match cap {
+    pub(crate) fn of(info: &SubjectInfo, scenario: &Scenario, cap: Option<(Window, u64)>) -> Self {
+        let (profile @ &Profile { algorithm, anchor, boundary, .. }, blocks) =
+            (&info.profile, info.can(Ability::Block));
+        let (window, window_ms, limit, bucket_size, charges) = match cap {
             // The window that refuses a check is never raised.
-            Some((window, cap)) => (Some(window), window.length_ms(), cap, Charges::Admitted),
-            None => (None, scenario.window_ms, scenario.limit, charges),
+            Some((window, cap)) => (Some(window), window.length_ms(), cap, cap, Charges::Admitted),
+            None => {
+                (None, scenario.window_ms, scenario.limit, scenario.bucket_size(), profile.charges_in_force())
+            }
         };
         let drift_ms = if profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 };
-        let reset_slack_ms = profile.reset_slack_ms.saturating_add(drift_ms);
-        let settings = Settings { window_ms, limit, anchor, boundary, charges, reset_slack_ms };
-        Self { window, length_ms: window_ms, cap: limit, twin: Twin::new(profile.algorithm, settings) }
+        let twin = Twin::new(Settings {
+            algorithm,
+            window_ms,
+            limit,
+            bucket_size,
+            block_ms: if blocks { scenario.block_ms() } else { 0 },
+            refill: profile.refill.unwrap_or_default(),
+            starts: profile.starts.unwrap_or_default(),
+            anchor,
+            boundary,
+            charges,
+            reset_slack_ms: profile.reset_slack_ms.saturating_add(drift_ms),
+            clock_slack_ms: profile.clock_slack_in_force() as u32,
+            retry_slack_ms: profile.retry_slack_ms as u32,
+        });
+        Self { window, length_ms: window_ms, cap: limit, twin }
     }
 
     /// Whether all keys have the same periods, so that no key's state need be followed to know them.
-    pub(crate) fn has_shared_periods(profile: &Profile) -> bool {
-        Self::of(profile, &Scenario::new(1, 1, Vec::new()), None).shared_period(0).is_some()
+    pub(crate) fn has_shared_periods(info: &SubjectInfo) -> bool {
+        Self::of(info, &Scenario::new(1, 1, Vec::new()), None).shared_period(0).is_some()
+    }
+
+    /// Whether each key has periods of its own. A bucket or a log has none at all.
+    pub(crate) fn has_own_periods(info: &SubjectInfo) -> bool {
+        info.profile.is_fixed_window() && info.profile.anchor == Anchor::FirstHit
     }
 
     /// A step's limits, shortest first.
     #[inline]
     pub(crate) fn all<'a>(
-        profile: &'a Profile,
+        info: &'a SubjectInfo,
         scenario: &'a Scenario,
         step: &Step,
     ) -> impl Iterator<Item = Self> + Clone + use<'a> {
         let caps = (step.op != Op::Check).then_some(None).into_iter().chain(step.caps().enforced().map(Some));
-        caps.map(|cap| Self::of(profile, scenario, cap))
+        caps.map(|cap| Self::of(info, scenario, cap))
+    }
+
+    /// The longest that a key takes to be as new: a window, or a bucket's time to fill, or a block.
+    pub(crate) fn rest_ms(&self) -> u64 {
+        match self.twin {
+            Twin::FixedWindow(_) | Twin::Own(_) => self.length_ms,
+            twin => (*twin.rests_at(&Call::hit_at(0)).end()).min(MAX_WINDOW_MS),
+        }
     }
 
     /// A number below [`LIMITS`] that is the same whatever the cap, and higher for a longer window.
@@ -105,6 +134,15 @@ impl States {
     pub(crate) fn assume(&mut self, op: Op, limits: impl Iterator<Item = Limit>, key: KeyId, now: u64) {
         for limit in limits.take_while(|_| op.is_attempt()) {
             limit.twin.step(self.of(limit.id(), &limit.twin, key), &Call::hit_at(now), &mut drop);
+        }
+    }
+
+    /// Takes in a hit by its likeliest reading. If none explains its answer, it is taken as unanswered.
+    #[inline]
+    pub(crate) fn follow(&mut self, limit: usize, twin: &Twin, key: KeyId, hit: &Call) {
+        let state = self.of(limit, twin, key);
+        if !twin.step(state, hit, &mut drop) {
+            twin.step(state, &Call { answer: Default::default(), ..*hit }, &mut drop);
         }
     }
 

@@ -12,9 +12,10 @@ use crate::{Anchor, Boundary, Charges, Counter};
 pub struct Counting(FixedWindow);
 
 impl Counting {
-    /// Counting in windows of `window_ms`, or of 1 ms if that is 0.
+    /// Counting in windows of `window_ms`, or of 1 ms if that is 0. Under [`Anchor::PerKey`] the offset is 0.
     pub fn new(window_ms: u64, anchor: Anchor, boundary: Boundary, charges: Charges) -> Self {
-        let window_ms = window_ms.max(1);
+        let (window_ms, anchor) =
+            (window_ms.max(1), if anchor == Anchor::PerKey { Anchor::Epoch } else { anchor });
         Self(FixedWindow(Settings { window_ms, anchor, boundary, charges, ..Settings::default() }))
     }
 

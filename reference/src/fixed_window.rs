@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::model::{Call, Expected, Model, Op, Period, Settings, When};
+use crate::model::{Bounds, Call, Expected, Model, Op, Period, Settings, When};
 use crate::{Anchor, Boundary, Charges};
 
 /// One key's count in one window.
@@ -53,8 +53,8 @@ impl FixedWindow {
         let into_window = now % self.0.window_ms;
         let end = match (self.0.anchor, self.0.boundary) {
             (Anchor::FirstHit, _) => now.saturating_add(self.0.window_ms),
-            (Anchor::Epoch, Boundary::Old) if into_window == 0 => now,
-            (Anchor::Epoch, _) => (now - into_window).saturating_add(self.0.window_ms),
+            (_, Boundary::Old) if into_window == 0 => now,
+            _ => (now - into_window).saturating_add(self.0.window_ms),
         };
         Counter { end, count: 0 }
     }
@@ -84,8 +84,8 @@ impl FixedWindow {
     pub(crate) fn counter(&self, key: &Key, now: u64) -> Counter {
         let fresh = self.fresh(now);
         let held = match self.0.anchor {
-            Anchor::Epoch => key.position(fresh.end).ok().map(|nth| key.counters[nth]),
             Anchor::FirstHit => key.counters.first().copied(),
+            _ => key.position(fresh.end).ok().map(|nth| key.counters[nth]),
         };
         held.filter(|&held| !self.has_ended(held, now)).unwrap_or(fresh)
     }
@@ -94,10 +94,10 @@ impl FixedWindow {
     pub(crate) fn store(&self, key: &mut Key, counter: Counter) {
         match (self.0.anchor, key.position(counter.end), counter.count) {
             (Anchor::FirstHit, ..) => key.counters = smallvec![counter],
-            (Anchor::Epoch, Ok(nth), 0) => drop(key.counters.remove(nth)),
-            (Anchor::Epoch, Ok(nth), _) => key.counters[nth] = counter,
-            (Anchor::Epoch, Err(_), 0) => {}
-            (Anchor::Epoch, Err(nth), _) => key.counters.insert(nth, counter),
+            (_, Ok(nth), 0) => drop(key.counters.remove(nth)),
+            (_, Ok(nth), _) => key.counters[nth] = counter,
+            (_, Err(_), 0) => {}
+            (_, Err(nth), _) => key.counters.insert(nth, counter),
         }
     }
 }
@@ -117,10 +117,16 @@ impl FixedWindow {
         at.latest_seen > at.now && self.has_ended(self.fresh(at.now), at.latest_seen)
     }
 
+    /// The furthest times from `now` that a coarse clock may show.
+    fn beside(&self, now: u64) -> impl Iterator<Item = u64> {
+        let slack_ms = u64::from(self.0.clock_slack_ms);
+        [now.saturating_sub(slack_ms), now + slack_ms].into_iter().filter(move |_| slack_ms > 0)
+    }
+
     /// Gives each counter that a call may find, the likeliest first.
     fn find(&self, key: &Key, at: &When, mut found: impl FnMut(Counter, Known)) {
         match self.0.anchor {
-            Anchor::Epoch => {
+            Anchor::Epoch | Anchor::PerKey => {
                 let own = self.counter(key, at.now);
                 let known = if self.is_behind(at) { Known::AtMost } else { Known::Exactly };
                 found(own, known);
@@ -128,12 +134,16 @@ impl FixedWindow {
                 if own.end == at.now && (own.count == 0 || known == Known::AtMost) {
                     found(self.counter(key, at.now + 1), known);
                 }
+                self.beside(at.now).for_each(|now| found(self.counter(key, now), known));
             }
             // The store may go by its caller's clock, by the latest time that it has seen, or by its backend's.
             Anchor::FirstHit => {
                 for &now in [at.now, at.latest_seen].iter().chain(at.backend) {
                     let (own, stepped_back) = (self.counter(key, now), at.latest_seen > at.now);
                     found(own, Known::Exactly);
+                    for counter in self.beside(now).map(|other| self.counter(key, other)) {
+                        found(if counter.count == 0 { self.fresh(now) } else { counter }, Known::Exactly);
+                    }
                     let was_over = stepped_back && self.has_ended(own, at.latest_seen);
                     if was_over {
                         found(self.fresh(now), Known::Exactly);
@@ -173,9 +183,11 @@ impl FixedWindow {
     #[inline]
     fn reset_slack_ms(&self, at: &When) -> u64 {
         self.0.reset_slack_ms.saturating_add(match self.0.anchor {
-            Anchor::Epoch => 0,
             // The store may add the time that its backend says is left to its own clock.
-            Anchor::FirstHit => at.skew_ms + at.took_ms + (at.latest_seen - at.now),
+            Anchor::FirstHit => {
+                at.skew_ms + at.took_ms + (at.latest_seen - at.now) + u64::from(self.0.clock_slack_ms)
+            }
+            _ => 0,
         })
     }
 
@@ -244,7 +256,8 @@ impl Model for FixedWindow {
     fn step(&self, key: &mut Key, call: &Call, fork: &mut impl FnMut(Key)) -> bool {
         let found = self.counter(key, call.at.now);
         // Nearly every call is a hit inside the latest window of the grid, which can be read in only one way.
-        if (self.0.anchor, call.op) == (Anchor::Epoch, Op::Hit) && call.at.latest_seen < found.end {
+        let is_plain = (self.0.anchor, call.op, self.0.clock_slack_ms) == (Anchor::Epoch, Op::Hit, 0);
+        if is_plain && call.at.latest_seen < found.end {
             let is_legal = self.agrees(found, Known::Exactly, call);
             return is_legal.then(|| self.store(key, self.hit(found, call.cost, self.0.limit).0)).is_some();
         }
@@ -264,12 +277,22 @@ impl Model for FixedWindow {
         answers
     }
 
+    fn may_spend(&self, key: &Key, at: &When) -> Bounds {
+        let (limit, mut bounds) = (self.0.limit.cast_signed(), Bounds { least: i64::MAX, most: i64::MIN });
+        self.find(key, at, |counter, known| {
+            let least = limit - counter.count.cast_signed();
+            bounds =
+                bounds.union(Bounds { least, most: if known == Known::Exactly { least } else { limit } });
+        });
+        bounds
+    }
+
     #[inline]
     fn period(&self, key: &Key, now: u64) -> Option<Period> {
         let holds_end = u64::from(self.0.boundary == Boundary::Old);
         let (end, lacks_start) = match self.0.anchor {
-            Anchor::Epoch => (self.fresh(now).end, holds_end),
             Anchor::FirstHit => (key.counters.first()?.end, 0),
+            _ => (self.fresh(now).end, holds_end),
         };
         let first = (end + lacks_start).saturating_sub(self.0.window_ms);
         Some(Period { first, last: end + holds_end - 1, end })
@@ -277,15 +300,16 @@ impl Model for FixedWindow {
 
     #[inline]
     fn rests_at(&self, Call { at, answer, .. }: &Call) -> RangeInclusive<u64> {
-        let (holds_end, returned) =
-            (u64::from(self.0.boundary == Boundary::Old), at.latest_seen + at.took_ms);
+        let (holds_end, slack_ms) =
+            (u64::from(self.0.boundary == Boundary::Old), self.0.clock_slack_ms.into());
+        let returned = at.latest_seen + at.took_ms + slack_ms;
         let (earliest, last_window) = match self.0.anchor {
-            Anchor::Epoch => (self.fresh(at.now).end, self.fresh(returned + holds_end)),
             // Only the store knows when the window opened. If it is wrong about that, its answers show it.
             Anchor::FirstHit => {
                 let said = answer.reset_at.unwrap_or(0.0) as u64;
                 (said.saturating_sub(self.reset_slack_ms(at)), self.fresh(returned))
             }
+            _ => (self.fresh(at.now.saturating_sub(slack_ms)).end, self.fresh(returned + holds_end)),
         };
         // Nothing says when the spare window of a clock that stepped back must go.
         earliest..=if self.is_behind(at) { u64::MAX } else { last_window.end + holds_end }
@@ -295,18 +319,21 @@ impl Model for FixedWindow {
         let mut key = Key::default();
         self.store(&mut key, Counter { count, ..self.fresh(at.now) });
         // Otherwise the call's time does not tell which window the count is for.
-        ((self.0.anchor, self.0.boundary) == (Anchor::Epoch, Boundary::New) && !self.is_behind(at))
-            .then_some(key)
+        let is_plain =
+            (self.0.anchor, self.0.boundary, self.0.clock_slack_ms) == (Anchor::Epoch, Boundary::New, 0);
+        (is_plain && !self.is_behind(at)).then_some(key)
     }
 
     /// A window on the grid is named by its end.
     #[inline]
     fn parts(&self, at: &When) -> SmallVec<[u64; 2]> {
-        match (self.0.anchor, self.fresh(at.now).end) {
-            (Anchor::Epoch, end) if end == at.now => smallvec![end, end + self.0.window_ms],
-            (Anchor::Epoch, end) => smallvec![end],
-            (Anchor::FirstHit, _) => smallvec![0],
-        }
+        let mut parts: SmallVec<_> = match (self.0.anchor, self.fresh(at.now).end) {
+            (Anchor::FirstHit, _) => return smallvec![0],
+            (_, end) if end == at.now => smallvec![end, end + self.0.window_ms],
+            (_, end) => smallvec![end],
+        };
+        parts.extend(self.beside(at.now).map(|now| self.fresh(now).end));
+        parts
     }
 
     fn evict(&self, key: &mut Key, is_chosen: impl Fn(u64) -> bool) {

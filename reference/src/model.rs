@@ -6,19 +6,49 @@ use std::ops::RangeInclusive;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Anchor, Boundary, Charges};
+use crate::{Algorithm, Anchor, Boundary, Charges, Refill, Starts};
 
 /// One limit, as a subject's profile says that it is enforced.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings {
+    pub algorithm: Algorithm,
     /// At least 1.
     pub window_ms: u64,
     pub limit: u64,
+    /// How many tokens a bucket holds.
+    pub bucket_size: u64,
+    /// How long a refusal bars its key, or 0.
+    pub block_ms: u64,
+    pub refill: Refill,
+    pub starts: Starts,
     pub anchor: Anchor,
     pub boundary: Boundary,
     pub charges: Charges,
     /// How far `reset_at` may be from the truth.
     pub reset_slack_ms: u64,
+    /// How far off the subject may be in any elapsed time.
+    pub clock_slack_ms: u32,
+    /// How much longer than needed a wait may be.
+    pub retry_slack_ms: u32,
+}
+
+impl Settings {
+    /// The largest cost that a rested key must be allowed, and the largest that it may be.
+    #[inline]
+    pub fn largest_cost(&self) -> RangeInclusive<u64> {
+        match self.algorithm {
+            Algorithm::TokenBucket => self.bucket_size..=self.bucket_size,
+            Algorithm::Any => self.bucket_size.min(self.limit)..=self.bucket_size.max(self.limit),
+            Algorithm::Own(_) => self.bucket_size.min(self.limit)..=i64::MAX as u64,
+            _ => self.limit..=self.limit,
+        }
+    }
+
+    /// The window, the limit and the clock's slack, for arithmetic that may go below 0.
+    #[inline]
+    pub(crate) fn signed(&self) -> (i64, i64, i64) {
+        (self.window_ms.cast_signed(), self.limit.cast_signed(), self.clock_slack_ms.into())
+    }
 }
 
 /// When a call was made, by every clock that a store might go by.
@@ -33,6 +63,60 @@ pub struct When<'a> {
     pub skew_ms: u64,
     /// The backend's clock as each of the call's requests ran.
     pub backend: &'a [u64],
+    /// The latest time that any other client's clock had shown when the call took effect.
+    pub latest_elsewhere: u64,
+    /// The earliest time at which the store can have been opened.
+    pub opened_at: u64,
+}
+
+impl When<'_> {
+    /// The same store at another time, with no clock out of step.
+    #[inline]
+    pub fn moved_to(&self, now: u64) -> When<'static> {
+        When { now, latest_seen: now, opened_at: self.opened_at, ..When::default() }
+    }
+
+    #[inline]
+    pub fn stamp(&self) -> Stamp {
+        let latest = (self.latest_seen + self.took_ms).max(self.latest_elsewhere);
+        let widen = |(low, high): (u64, u64), &time: &u64| (low.min(time), high.max(time));
+        let (earliest, latest) = self.backend.iter().fold((self.now, latest), widen);
+        Stamp { earliest: earliest.cast_signed(), latest: latest.cast_signed() }
+    }
+}
+
+/// The time that a store gives a hit. One store takes the hit's own, and another the latest that it has seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stamp {
+    pub earliest: i64,
+    pub latest: i64,
+}
+
+impl Stamp {
+    /// Whether every clock agrees on it, and no hit so far had a later time.
+    #[inline]
+    pub fn is_exact(self) -> bool {
+        self.earliest == self.latest
+    }
+}
+
+/// What a key may spend. A cost up to `least` must be allowed, and one over `most` must be refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Bounds {
+    pub least: i64,
+    pub most: i64,
+}
+
+impl Bounds {
+    /// The narrowest that hold both.
+    pub fn union(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), most: self.most.max(other.most) }
+    }
+
+    #[inline]
+    pub(crate) fn permit(self, cost: u64, allowed: bool) -> bool {
+        if allowed { cost.cast_signed() <= self.most } else { cost.cast_signed() > self.least }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +126,8 @@ pub enum Op {
     Peek,
     /// Takes one hit back.
     Refund,
+    /// Follows a refused hit, which was told to wait for so many milliseconds. `wait.rs` judges it for every model.
+    Wait(f64),
 }
 
 /// What the subject said. Whatever it left out may be anything.
@@ -57,6 +143,13 @@ impl Answer {
     #[inline]
     pub fn verdict(allowed: bool) -> Self {
         Self { allowed: Some(allowed), ..Self::default() }
+    }
+
+    /// The verdict that it gives, or both.
+    #[inline]
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = bool> + use<> {
+        let said = self.allowed;
+        [true, false].into_iter().filter(move |&allowed| said.is_none_or(|said| said == allowed))
     }
 }
 
@@ -113,6 +206,9 @@ pub trait Model: Copy + Debug + PartialEq {
     /// The answers that [`step`](Self::step) would accept, for reports.
     fn expected(&self, state: &Self::State, call: &Call) -> Vec<Expected>;
 
+    /// What the key may spend at this time. With no call in between, neither bound falls as time passes.
+    fn may_spend(&self, state: &Self::State, at: &When) -> Bounds;
+
     /// The period that the key is in at `now`, or was in last. The generator aims at its end, and reports
     /// draw it. A key that was never used has one only if every key has the same.
     fn period(&self, state: &Self::State, now: u64) -> Option<Period>;
@@ -140,8 +236,8 @@ pub trait Model: Copy + Debug + PartialEq {
 
     // The rest only spares the search work, and the defaults are always right.
 
-    /// Takes in a call that may count at any time from now on, or never, by widening the state's
-    /// bounds. False, for all hits or for none, leaves the search to try each of those cases.
+    /// Takes in a call that may count or not, by widening the state's bounds to hold both cases. False,
+    /// for all hits or for none, leaves the search to try each.
     fn widen(&self, _state: &mut Self::State, _call: &Call) -> bool {
         false
     }
@@ -155,6 +251,22 @@ pub trait Model: Copy + Debug + PartialEq {
     fn changes_nothing(&self, _call: &Call) -> bool {
         false
     }
+}
+
+/// The first of these numbers from which `holds` is true, or one past the last.
+pub(crate) fn first_where(range: RangeInclusive<i64>, holds: impl Fn(i64) -> bool) -> i64 {
+    let (mut low, mut high) = range.into_inner();
+    if holds(low) {
+        return low;
+    }
+    if !holds(high) {
+        return high + 1;
+    }
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        *(if holds(middle) { &mut high } else { &mut low }) = middle;
+    }
+    high
 }
 
 /// A policy's check: one hit on each of its limits, shortest window first, up to the first that does not
@@ -184,6 +296,10 @@ mod tests {
         }
 
         fn expected(&self, _: &u8, _: &Call) -> Vec<Expected> {
+            unreachable!("no default asks")
+        }
+
+        fn may_spend(&self, _: &u8, _: &When) -> Bounds {
             unreachable!("no default asks")
         }
 

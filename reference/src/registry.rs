@@ -4,13 +4,11 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-use crate::model::{Call, Expected, Model, Period, Settings, When};
+use crate::model::{Bounds, Call, Expected, Model, Op, Period, Settings, When};
+use crate::{Algorithm, Anchor};
 
 macro_rules! algorithms {
-    ($($name:ident in $file:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Algorithm { $($name,)* }
-
+    ($($name:ident in $file:ident for $settings:pat,)*) => {
         /// The model of any algorithm.
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Twin { $($name(crate::$file::$name),)* }
@@ -20,8 +18,13 @@ macro_rules! algorithms {
 
         impl Twin {
             #[inline]
-            pub fn new(algorithm: Algorithm, settings: Settings) -> Self {
-                match algorithm { $(Algorithm::$name => Self::$name(crate::$file::$name(settings)),)* }
+            pub fn new(settings: Settings) -> Self {
+                match settings { $($settings => Self::$name(crate::$file::$name(settings)),)* }
+            }
+
+            #[inline]
+            pub fn settings(&self) -> &Settings {
+                match self { $(Self::$name(model) => &model.0,)* }
             }
         }
 
@@ -33,7 +36,6 @@ macro_rules! algorithms {
             ($twin:expr, $state:ident, |$model:ident, $wrap:pat_param| $body:expr) => {
                 match ($twin, $state) {
                     $((Twin::$name($model), State::$name($state)) => { let $wrap = State::$name; $body })*
-                    #[allow(unreachable_patterns, reason = "it takes two algorithms to reach")]
                     _ => unreachable!("a state stays with the algorithm that started it"),
                 }
             };
@@ -42,7 +44,14 @@ macro_rules! algorithms {
 }
 
 algorithms! {
-    FixedWindow in fixed_window,
+    Block in block for Settings { block_ms: 1.., .. },
+    PerKeyGrid in per_key_grid for Settings { algorithm: Algorithm::FixedWindow, anchor: Anchor::PerKey, .. },
+    FixedWindow in fixed_window for Settings { algorithm: Algorithm::FixedWindow, .. },
+    TokenBucket in token_bucket for Settings { algorithm: Algorithm::TokenBucket, .. },
+    SlidingLog in sliding_log for Settings { algorithm: Algorithm::SlidingLog, .. },
+    SlidingCounter in sliding_counter for Settings { algorithm: Algorithm::SlidingCounter, .. },
+    Any in any for Settings { algorithm: Algorithm::Any, .. },
+    Own in own for Settings { algorithm: Algorithm::Own(_), .. },
 }
 
 impl Model for Twin {
@@ -55,11 +64,19 @@ impl Model for Twin {
 
     #[inline(always)]
     fn step(&self, state: &mut State, call: &Call, fork: &mut impl FnMut(State)) -> bool {
+        if let Op::Wait(ms) = call.op {
+            return crate::wait::is_honest(self, state, call, ms);
+        }
         dispatch!(self, state, |model, wrap| model.step(state, call, &mut |other| fork(wrap(other))))
     }
 
     fn expected(&self, state: &State, call: &Call) -> Vec<Expected> {
         dispatch!(self, state, |model, _| model.expected(state, call))
+    }
+
+    #[inline]
+    fn may_spend(&self, state: &State, at: &When) -> Bounds {
+        dispatch!(self, state, |model, _| model.may_spend(state, at))
     }
 
     #[inline]
@@ -94,6 +111,6 @@ impl Model for Twin {
     }
 
     fn changes_nothing(&self, call: &Call) -> bool {
-        dispatch!(self, |model, _| model.changes_nothing(call))
+        matches!(call.op, Op::Wait(_)) || dispatch!(self, |model, _| model.changes_nothing(call))
     }
 }

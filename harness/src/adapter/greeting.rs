@@ -2,18 +2,16 @@
 
 use std::ffi::OsString;
 
-use ratetwin_reference::{Anchor, Boundary, Charges};
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::connection::start_up_timeout;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
 use super::wire::{self, MOST_UNKNOWN_FIELDS, PROTOCOL, not_json, quote};
-use crate::info::{Backend, Driver, SubjectInfo};
+use crate::Ability;
+use crate::info::{Driver, SubjectInfo};
 use crate::run::Timeouts;
 use crate::text::{excerpt, unknown, with_log};
-use crate::{Ability, Profile};
 
 const GREETING_FIELDS: [&str; 6] = ["protocol", "name", "can", "profile", "cleans_up", "error"];
 
@@ -79,9 +77,8 @@ pub(crate) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<SubjectI
     let name = field("name").and_then(Value::as_str).filter(|name| !name.is_empty()).unwrap_or(fallback_name);
     let mut info = SubjectInfo::new(name.chars().take(200).collect::<String>(), Driver::Adapter);
     info.cleans_up = field("cleans_up") == Some(&Value::Bool(true));
-    let profile_fields = || Profile::FIELDS.iter().copied().chain(["backend"]);
     for name in greeting.keys().filter(|name| !GREETING_FIELDS.contains(&name.as_str())) {
-        info.warnings.push(if profile_fields().any(|known| known == name) {
+        info.warnings.push(if SubjectInfo::fields().any(|known| known == name) {
             format!("`{name}` was ignored; it belongs inside `profile`")
         } else {
             unknown(name, "a field of the reply to `hello`", GREETING_FIELDS)
@@ -103,74 +100,8 @@ pub(crate) fn read_greeting(line: &[u8], fallback_name: &str) -> Result<SubjectI
     if let Some(profile) = field("profile") {
         let fields =
             profile.as_object().ok_or("`profile` must be an object, such as {\"anchor\":\"first-hit\"}")?;
-        for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
-            if profile_fields().all(|known| known != name) {
-                info.warnings.push(unknown(name, "a profile field", profile_fields()));
-            }
-            declare(&mut info, name, value).map_err(|expected| {
-                format!(
-                    "the profile's `{name}` is {}, and must be {expected}",
-                    excerpt(&value.to_string(), 80)
-                )
-            })?;
-        }
+        info.declare(fields)?;
     }
     info.warnings.truncate(MOST_UNKNOWN_FIELDS);
     Ok(info)
-}
-
-/// Applies one profile field, or says what its value should be.
-fn declare(info: &mut SubjectInfo, name: &str, value: &Value) -> Result<(), String> {
-    let number = || {
-        let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
-        value.as_u64().or(whole.map(|number| number as u64)).ok_or("a whole number, 0 or more")
-    };
-    let flag = || value.as_bool().ok_or("true or false");
-    let profile: Profile = info.profile;
-    info.profile = match name {
-        "anchor" => profile.anchor(either(value, ("epoch", Anchor::Epoch), ("first-hit", Anchor::FirstHit))?),
-        "boundary" => profile.boundary(either(value, ("new", Boundary::New), ("old", Boundary::Old))?),
-        "charges" => profile.charges(either(value, ("all", Charges::All), ("admitted", Charges::Admitted))?),
-        "reset_slack_ms" => profile.reset_slack_ms(number()?),
-        "window_min_ms" => profile.window_min_ms(number()?),
-        "window_max_ms" => profile.window_max_ms(number()?),
-        "window_step_ms" => profile.window_step_ms(number()?),
-        "key_max_bytes" => profile.key_max_bytes(number()?),
-        "capacity" => profile.capacity(number()?),
-        "retain_ms" => profile.retain_ms(number()?),
-        "expiry_max_windows" => {
-            let windows = value.as_f64().filter(|windows| *windows >= 0.0).ok_or("a number, 0 or more")?;
-            profile.expiry_max_windows(windows.ceil() as u64)
-        }
-        "backward" => profile.backward(flag()?),
-        "skew_ms" => profile.skew_ms(number()?),
-        "late_ms" => profile.late_ms(number()?),
-        "flood_aware" => profile.flood_aware(flag()?),
-        "hardened" => profile.hardened(flag()?),
-        "deadline_ms" => profile.deadline_ms(number()?),
-        "cost_max" => profile.cost_max(number()?),
-        "real_clock" => profile.real_clock(flag()?),
-        "cooldown_ms" => profile.cooldown_ms(number()?),
-        "reply_timeout_ms" => profile.reply_timeout_ms(number()?),
-        "cluster" => profile.cluster(flag()?),
-        "other_prefixes" => {
-            info.other_prefixes =
-                Vec::deserialize(value).map_err(|_| "a list of strings, such as [\"stats\"]")?;
-            profile
-        }
-        "backend" => {
-            info.backend = Some(either(value, ("dynamodb", Backend::DynamoDb), ("redis", Backend::Redis))?);
-            profile
-        }
-        _ => profile,
-    };
-    Ok(())
-}
-
-fn either<T>(value: &Value, one: (&str, T), other: (&str, T)) -> Result<T, String> {
-    match value.as_str() {
-        Some(name) if name == one.0 => Ok(one.1),
-        Some(name) if name == other.0 => Ok(other.1),
-        _ => Err(format!("{:?} or {:?}", one.0, other.0)),
-    }
 }

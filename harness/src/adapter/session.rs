@@ -11,7 +11,7 @@ use super::greeting::greet;
 use super::process::Process;
 use super::wire;
 use crate::Error;
-use crate::info::SubjectInfo;
+use crate::info::{Amend, SubjectInfo};
 use crate::run::{Job, Reconnection, RunError, Session, Supplied, Supply, Timeouts, new_namespace};
 use crate::text::with_log;
 
@@ -41,14 +41,19 @@ impl Drop for Timers {
     }
 }
 
-pub(crate) fn connect(command: &[OsString], timeouts: &Timeouts) -> Result<Box<dyn Session>, Error> {
+pub(crate) fn connect(
+    command: &[OsString],
+    timeouts: &Timeouts,
+    amend: &Amend,
+) -> Result<Box<dyn Session>, Error> {
     let runtime = Builder::new_current_thread().enable_time().build();
     let timers = Timers(Some(runtime.map_err(|error| Error::new(error.to_string()))?));
     // The caller's own thread may be inside another runtime, where blocking on this one would panic.
     let greeted =
         std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, timeouts))).join());
-    let (process, info) =
+    let (process, mut info) =
         greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
+    amend(&mut info).map_err(Error::new)?;
     let supplied = Supplied::start(Supply::on_loopback(info.backend)?, &info)?;
     let (command, process, (activity, reconnection)) = (command.to_vec(), Some(process), Default::default());
     Ok(Box::new(AdapterSession { command, info, process, supplied, activity, reconnection, timers }))
@@ -73,7 +78,7 @@ impl AdapterSession {
 
     async fn run_case(&self, connection: &Connection<'_>) -> Result<(), RunError> {
         let (job, endpoint) = (connection.job, self.supplied.endpoint());
-        let open = wire::open(job.scenario, &new_namespace(), job.start_ms, endpoint.as_deref());
+        let open = wire::open(job.scenario, &self.info, &new_namespace(), job.start_ms, endpoint.as_deref());
         if endpoint.is_none() {
             return write_ahead(connection, open).await;
         }

@@ -9,10 +9,12 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::Call;
+use crate::info::SubjectInfo;
+use crate::profile::Named as _;
 use crate::reply::{Answer, Named, Outcome};
 use crate::scenario::{Op, Scenario};
 use crate::text::excerpt;
+use crate::{Ability, Algorithm, Call};
 
 pub(super) const PROTOCOL: u8 = 1;
 const INFALLIBLE: &str = "a vector takes every write";
@@ -20,16 +22,29 @@ const INFALLIBLE: &str = "a vector takes every write";
 pub(crate) const MOST_UNKNOWN_FIELDS: usize = 16;
 
 pub(super) fn hello() -> Vec<u8> {
-    format!("{{\"op\":\"hello\",\"protocol\":{PROTOCOL}}}\n").into_bytes()
+    let algorithms = serde_json::Value::from_iter(Algorithm::NAMES.iter().map(|&(name, _)| name));
+    format!("{{\"op\":\"hello\",\"protocol\":{PROTOCOL},\"algorithms\":{algorithms}}}\n").into_bytes()
 }
 
-pub(super) fn open(scenario: &Scenario, namespace: &str, now: u64, endpoint: Option<&str>) -> Vec<u8> {
+pub(super) fn open(
+    scenario: &Scenario,
+    info: &SubjectInfo,
+    namespace: &str,
+    now: u64,
+    endpoint: Option<&str>,
+) -> Vec<u8> {
     let (window_ms, limit, clients) = (scenario.window_ms, scenario.limit, scenario.clients());
     let endpoint = endpoint.map_or_else(String::new, |endpoint| format!(r#","endpoint":"{endpoint}""#));
+    let offered = [
+        (Ability::BucketSize, "bucket_size", scenario.bucket_size()),
+        (Ability::Block, "block_ms", scenario.block_ms()),
+    ];
+    let offered = offered.into_iter().filter(|&(ability, ..)| info.can(ability));
+    let more = String::from_iter(offered.map(|(_, name, value)| format!(r#","{name}":{value}"#)));
     let fields = format!(
         r#""namespace":"{namespace}","window_ms":{window_ms},"limit":{limit},"clients":{clients},"now":{now}"#
     );
-    format!("{{\"op\":\"open\",{fields}{endpoint}}}\n").into_bytes()
+    format!("{{\"op\":\"open\",{fields}{more}{endpoint}}}\n").into_bytes()
 }
 
 /// Writes one call, or several as a burst, which under `overlap` names the op of each.
@@ -115,7 +130,7 @@ macro_rules! fields {
     };
 }
 
-fields!(count size allowed remaining reset_at window limit error applied replies);
+fields!(count size allowed remaining reset_at retry_after_ms window limit error applied replies);
 
 impl<'a> Deserialize<'a> for Fields<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
@@ -189,6 +204,7 @@ impl<'a> Fields<'a> {
                     allowed: allowed()?,
                     remaining: number("remaining", self.remaining)?,
                     reset_at: number("reset_at", self.reset_at)?,
+                    retry_after_ms: number("retry_after_ms", self.retry_after_ms)?,
                     refusal: None,
                 };
                 require(answer, answer.shows_count(), "at least one of `count`, `allowed` and `remaining`")
@@ -198,10 +214,11 @@ impl<'a> Fields<'a> {
                     self.window.map(|raw| serde_json::from_str::<String>(raw.get()).unwrap_or_default());
                 let limit = number("limit", self.limit)?;
                 let refusal =
-                    name.map(|name| Named { window: Window::from_name(&name), limit, retry_after_ms: None });
+                    name.map(|name| Named { window: Window::from_name(&name), limit, reset_in_ms: None });
                 Ok(Answer {
                     allowed: Some(false),
                     reset_at: number("reset_at", self.reset_at)?,
+                    retry_after_ms: number("retry_after_ms", self.retry_after_ms)?,
                     refusal,
                     ..nothing
                 })

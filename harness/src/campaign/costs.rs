@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::info::SubjectInfo;
-use crate::run::{Executor, WorkerPool, ordinary_scenario};
+use crate::run::{Executor, WorkerPool};
 
 const PROBES: [u64; 5] = [1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24];
 /// A hit whose best time is this much over twice a plain hit's may do work for each unit of cost.
@@ -25,8 +25,9 @@ pub(super) fn affordable(pool: &Arc<WorkerPool>, info: &SubjectInfo) -> Option<u
     let (found, info) = (Arc::clone(&bound), info.clone());
     let work = move |_, executor: &mut Executor| {
         let mut best_time = |cost: u64, good_enough: Duration| {
-            let mut scenario = ordinary_scenario(&info);
-            (scenario.steps[0].cost, scenario.limit) = (cost, cost);
+            let mut scenario = info.ordinary_scenario();
+            (scenario.steps[0].cost, scenario.limit, scenario.bucket_size) = (cost, cost, None);
+            info.conform(&mut scenario);
             let (scenario, mut best) = (Arc::new(scenario), Duration::MAX);
             for _ in 0..TRIES {
                 let began = Instant::now();

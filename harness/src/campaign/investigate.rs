@@ -87,7 +87,9 @@ impl Investigation<'_> {
         if smallest.run.scenario != plain {
             // Times from 0 are easier to read, if it is the same failure there.
             smallest = self.fails(vec![Scenario::clone(&plain)], &smallest).pop().unwrap_or(smallest);
-        } else if let Some(moved) = plain.at_present().filter(|_| self.can_compare_times(&smallest)) {
+        } else if let Some(moved) =
+            self.trials.standard.info.at_present(&plain).filter(|_| self.can_compare_times(&smallest))
+        {
             needs.early_days = is_complete && self.fails(vec![moved.clone()], &smallest).is_empty();
             // Time 0 has no window before it, so a fault at boundaries may show there in a way of its own.
             if needs.early_days

@@ -33,7 +33,7 @@ pub(super) fn on_subject<'a>(
     work: impl FnOnce(&mut CampaignRun<'a>),
 ) -> SubjectReport {
     let (began, mut report) = (Instant::now(), SubjectReport::empty(subject.name(), campaign.seed));
-    let (pool, mut info) = match WorkerPool::start(&subject.connect, campaign.timeouts.clone()) {
+    let (pool, mut info) = match WorkerPool::start(&subject.connect(), campaign.timeouts.clone()) {
         Ok(started) => started,
         Err(error) => {
             report.problems.push(error.to_string());

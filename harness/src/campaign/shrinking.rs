@@ -117,7 +117,7 @@ fn try_one(
         executor.timeouts.timeout = if state.deadline.is_some() { shortened } else { timeout };
         Arc::new(candidate)
     });
-    let moved = manner.at_present.then(|| candidate.at_present()).flatten();
+    let moved = manner.at_present.then(|| info.at_present(&candidate)).flatten();
     let scenario = moved.map_or_else(|| Arc::clone(&candidate), Arc::new);
     let races = scenario.has_overlap() && !info.schedules_races() && info.backend.is_none();
     if manner.afresh {

@@ -6,7 +6,7 @@ use crate::adapter::wire::REPLY_FIELDS;
 use crate::info::LONGEST_REPLY_TIMEOUT_MS;
 use crate::report::{Mode, Skip, SubjectReport};
 use crate::text::{counted, grouped, unknown};
-use crate::{Ability, Rule};
+use crate::{Ability, Algorithm, Rule};
 
 impl CampaignRun<'_> {
     fn skips(&self) -> Vec<Skip> {
@@ -15,6 +15,14 @@ impl CampaignRun<'_> {
             let why = match ability {
                 Ability::Peek | Ability::Refund | Ability::Cost if info.can(Ability::Policy) => {
                     "it does not apply to a policy"
+                }
+                Ability::BucketSize | Ability::Block if info.offers(ability) => {
+                    "it does not apply to a policy"
+                }
+                Ability::BucketSize if info.profile.algorithm != Algorithm::TokenBucket => continue,
+                Ability::Block => continue,
+                Ability::Peek | Ability::Refund if info.offers(ability) => {
+                    "its twin has no count to read or take from"
                 }
                 Ability::Overlap if !info.has_other_calls_on_keys() => continue,
                 Ability::Overlap => "it is not offered, so no peek, refund or forget was made to race",
@@ -73,6 +81,15 @@ impl CampaignRun<'_> {
     pub(super) fn finish(mut self) -> SubjectReport {
         self.pool.close_sessions();
         self.report.skipped = self.skips();
+        let info = &self.standard.info;
+        for (field, is_judged) in [("count", info.has_count()), ("reset_at", info.profile.is_fixed_window())]
+        {
+            if !is_judged && self.tally.reached.extent.disregard(field) {
+                self.report
+                    .skipped
+                    .push(Skip::new(field, "not judged, since libraries of this algorithm differ on it"));
+            }
+        }
         let shortfall = self.shortfall();
         let (tally, info, mut report) = (self.tally, self.standard.info, self.report);
         if tally.undecided > 0 {

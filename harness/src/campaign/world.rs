@@ -62,6 +62,7 @@ impl World {
                         call(third, third_at, third_overlaps),
                     ];
                     let mut root = Scenario::new(window_ms, if has_policy { 1 } else { 2 }, steps);
+                    info.conform(&mut root);
                     root.table.stale_ms = (info.backend == Some(Backend::DynamoDb)).then_some(10_000);
                     roots.extend(root.fits(info).is_ok().then_some(root));
                 }

@@ -8,9 +8,10 @@ use super::Focus;
 use super::dice::Dice;
 use super::faults::{self, Room};
 use super::mix::Mix;
+use super::pace::{self, Pace};
 use super::time::{self, Aim};
 use crate::info::{Driver, SubjectInfo};
-use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step};
+use crate::scenario::{Flood, Injection, MAX_AMOUNT, Op, Scenario, Step, horizon};
 use crate::twin::{Limit, States};
 
 /// The bytes for one step, which on a backend also choose its faults.
@@ -24,7 +25,10 @@ pub(super) struct Draft<'a> {
     pub(super) mix: Mix,
     pub(super) scenario: Scenario,
     pub(super) now: u64,
-    key: usize,
+    pub(super) key: usize,
+    pub(super) pace: Option<Pace>,
+    /// The last time that the subject takes.
+    last_time: u64,
     /// The twin's state of each key, as far as the generator can tell, where keys have periods of their own.
     states: Option<States>,
     /// How many steps the present group has, and how much lateness it may still add.
@@ -33,9 +37,20 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(info: &'a SubjectInfo, focus: Option<Focus>, mix: Mix, scenario: Scenario) -> Self {
-        let (now, states) = (mix.start, (!Limit::has_shared_periods(&info.profile)).then(States::default));
-        Self { info, focus, now, mix, scenario, key: 0, states, group: (0, 0), outage: None }
+    pub(super) fn new(
+        info: &'a SubjectInfo,
+        focus: Option<Focus>,
+        mix: Mix,
+        pace: Option<Pace>,
+        mut scenario: Scenario,
+    ) -> Self {
+        info.conform_settings(&mut scenario);
+        let (now, states) = (
+            time::within(mix.start, &scenario, &info.profile),
+            Limit::has_own_periods(info).then(States::default),
+        );
+        let last_time = info.last_time(&scenario, now);
+        Self { info, focus, now, mix, scenario, key: 0, pace, last_time, states, group: (0, 0), outage: None }
     }
 
     /// Near the epoch a slow clock has no time to show, so there every clock is set ahead instead.
@@ -45,13 +60,15 @@ impl<'a> Draft<'a> {
             let slowest = scenario.skew_ms.iter().copied().min().unwrap_or(0);
             scenario.skew_ms.iter_mut().for_each(|skew| *skew -= slowest);
         }
+        self.info.conform(&mut scenario);
         scenario
     }
 
     /// The last time for a call, whose longest window must end before time does.
     pub(super) fn horizon(&self) -> u64 {
         let has_policy = !self.mix.policies.is_empty();
-        time::horizon(if has_policy { Window::PerMonth.length_ms() } else { self.scenario.window_ms })
+        horizon(if has_policy { Window::PerMonth.length_ms() } else { self.scenario.window_ms })
+            .min(self.last_time)
     }
 
     /// Whether a motif may make this call besides its attempts.
@@ -64,7 +81,7 @@ impl<'a> Draft<'a> {
     /// The store's limit, or the shortest of the case's first policy.
     pub(super) fn shortest_limit(&self) -> Limit {
         Limit::of(
-            &self.info.profile,
+            self.info,
             &self.scenario,
             self.mix.policies.first().and_then(|caps| caps.enforced().next()),
         )
@@ -104,7 +121,9 @@ impl<'a> Draft<'a> {
     fn first_change(&self, limit: &Limit) -> u64 {
         let mut ends =
             (self.now..self.now + 2).filter_map(|now| limit.first_period(now)).map(|period| period.end);
-        ends.find(|&end| end > self.now).unwrap_or(self.now + limit.length_ms)
+        ends.find(|&end| end > self.now).unwrap_or_else(|| {
+            self.now + limit.length_ms.saturating_sub(self.info.profile.clock_slack_in_force()).max(1)
+        })
     }
 
     /// When they next change for the present key, or failing that for another.
@@ -117,6 +136,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn add_step(&mut self, dice: &mut Dice<'_>) {
+        let pacing = &mut dice.split(if self.pace.is_some() { pace::BYTES } else { 0 });
         let (what, when) = (&mut dice.split(8), &mut dice.split(10));
         let (how, trouble) = (&mut dice.split(8), &mut dice.split(STEP_BYTES_ON_A_BACKEND));
         let mix = &self.mix;
@@ -132,39 +152,38 @@ impl<'a> Draft<'a> {
             let count = capped.clone().count();
             aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
         }
-        let limit = Limit::of(&self.info.profile, &self.scenario, aimed_at);
+        let limit = Limit::of(self.info, &self.scenario, aimed_at);
 
         let (may_overlap, before) = (mix.overlap_chance > 0 && self.info.may_overlap(op), self.now);
         step.overlap =
             may_overlap && (1..MOST_OVERLAPPING).contains(&self.group.0) && how.chance(mix.overlap_chance);
-        self.move_clock(when, &mut step, &limit);
+        if !step.overlap {
+            self.group = (0, self.info.late_ms());
+        }
+        let is_paced = self.pace_step(pacing, &mut step, &limit);
+        if !is_paced {
+            self.move_clock(when, &mut step, &limit);
+        }
         let roll = what.byte();
         step.late_timers = self.mix.has_late_timers && step.at > before && roll & 1 == 1;
         step.task_turns = if step.late_timers { (roll >> 4 & 7).saturating_sub(3) } else { 0 };
         step.cancel_at_wait = (self.mix.has_cancellations && roll >= 192)
             .then(|| [1, 1, 1, 2, 2, 3, 4, 5][usize::from(roll >> 1 & 7)]);
-        if op.is_attempt() {
+        if op.is_attempt() && !is_paced {
             self.enlarge(how, &mut step, limit.length_ms);
         }
         self.add_trouble(trouble, &mut step, &limit);
 
         if let Some(states) = &mut self.states {
-            states.assume(
-                op,
-                Limit::all(&self.info.profile, &self.scenario, &step),
-                self.key as u32,
-                step.at,
-            );
+            states.assume(op, Limit::all(self.info, &self.scenario, &step), self.key as u32, step.at);
         }
+        self.follow(&step);
         self.now = step.last_at();
         self.group.0 = if may_overlap && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
         self.scenario.steps.push(step);
     }
 
     fn move_clock(&mut self, dice: &mut Dice<'_>, step: &mut Step, limit: &Limit) {
-        if !step.overlap {
-            self.group = (0, self.info.late_ms());
-        }
         // The first step stays at the start, which is aimed already.
         if !dice.chance(self.mix.move_chance) || self.scenario.steps.is_empty() {
             return;
@@ -197,7 +216,7 @@ impl<'a> Draft<'a> {
         if self.mix.cost_chance == 0 && self.mix.bulk_chance == 0 {
             return;
         }
-        let limit = step.smallest_cap().map_or(self.scenario.limit, |(_, cap)| cap);
+        let limit = step.smallest_cap().map_or(self.scenario.bucket_size(), |(_, cap)| cap);
         if dice.chance(self.mix.cost_chance) {
             let costs = [
                 2,

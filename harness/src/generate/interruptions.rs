@@ -50,8 +50,8 @@ impl Draft<'_> {
         }
         self.set_limit(2);
         let key = Arc::<str>::from("t");
-        let limits = Limit::all(&self.info.profile, &self.scenario, &self.attempt(&key));
-        let rest_ms = SWEEP_DUE_MS + 2 * limits.map(|limit| limit.length_ms).max().unwrap_or(0);
+        let limits = Limit::all(self.info, &self.scenario, &self.attempt(&key));
+        let rest_ms = SWEEP_DUE_MS + 2 * limits.map(|limit| limit.rest_ms()).max().unwrap_or(0);
         self.push(self.attempt(&key));
         for turns in waits(round).take(calls as usize / 4) {
             let at = self.now + rest_ms;

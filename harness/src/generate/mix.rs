@@ -9,7 +9,7 @@ use super::dice::Dice;
 use super::{Focus, keys, time};
 use crate::Ability;
 use crate::info::{Driver, SubjectInfo};
-use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario};
+use crate::scenario::{Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, Op, Scenario, horizon};
 
 const SETTINGS_BYTES: usize = 42;
 const WEIGHTS_BYTES: usize = 32;
@@ -89,8 +89,7 @@ impl Mix {
             if has_policy { DEFAULT_WINDOW_MS } else { time::window(&mut settings.split(7), profile) };
         let mut scenario =
             Scenario::new(window_ms, if has_policy { 1 } else { amount(&mut settings.split(2)) }, Vec::new());
-        let start =
-            time::start(&mut settings.split(8), window_ms).min(time::horizon(Window::PerMonth.length_ms()));
+        let start = time::start(&mut settings.split(8), window_ms).min(horizon(Window::PerMonth.length_ms()));
 
         let mut is_on = |ability: Option<Ability>, chance: u8| {
             let is_chosen = weights.chance(chance);
@@ -117,6 +116,7 @@ impl Mix {
         }
 
         let (policy_count, pairs) = (weights.pick(&[1, 2, 1, 3]), weights.pick(&[1, 1, 2, 3]));
+        let policy_count = if profile.is_fixed_window() { policy_count } else { 1 };
         let policies = [(); POLICIES].map(|()| dice.split(POLICY_BYTES));
         let policies = policies
             .into_iter()

@@ -11,6 +11,7 @@ mod key_sweep;
 mod keys;
 mod mix;
 mod motifs;
+mod pace;
 mod races;
 mod sweeps;
 mod throttle_sweep;
@@ -21,6 +22,7 @@ use dice::Dice;
 use draft::{Draft, STEP_BYTES, STEP_BYTES_ON_A_BACKEND};
 use mix::Mix;
 use motifs::{Motif, Plan};
+use pace::Pace;
 
 use crate::Ability;
 use crate::info::{Backend, SubjectInfo};
@@ -85,12 +87,22 @@ impl Generator {
     }
 
     fn step_bytes(&self) -> usize {
-        if self.info.backend.is_some() { STEP_BYTES_ON_A_BACKEND } else { STEP_BYTES }
+        let plain = if self.info.backend.is_some() { STEP_BYTES_ON_A_BACKEND } else { STEP_BYTES };
+        plain + self.pace_bytes()
+    }
+
+    fn pace_bytes(&self) -> usize {
+        if pace::applies(&self.info) { pace::BYTES } else { 0 }
+    }
+
+    fn header_bytes(&self) -> usize {
+        HEADER_BYTES + self.pace_bytes()
     }
 
     fn roll(&self, mut rng: fastrand::Rng, steps: usize, plan: Option<Plan>) -> Scenario {
-        let mut bytes = [0; HEADER_BYTES + MOST_STEPS * STEP_BYTES_ON_A_BACKEND];
-        let bytes = &mut bytes[..HEADER_BYTES + steps * self.step_bytes()];
+        let mut bytes =
+            [0; HEADER_BYTES + pace::BYTES + MOST_STEPS * (STEP_BYTES_ON_A_BACKEND + pace::BYTES)];
+        let bytes = &mut bytes[..self.header_bytes() + steps * self.step_bytes()];
         rng.fill(bytes);
         self.generate(bytes, |_| plan)
     }
@@ -163,10 +175,13 @@ impl Generator {
     fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
         let mut input = Unstructured::new(bytes);
         let mut take = |length: usize| Dice::new(input.bytes(length.min(input.len())).unwrap_or_default());
-        let (mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.info, self.focus);
-        let steps = bytes.len().saturating_sub(HEADER_BYTES).div_ceil(self.step_bytes()).clamp(1, MOST_STEPS);
+        let (mut mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.info, self.focus);
+        let pace = pace::applies(&self.info)
+            .then(|| Pace::roll(&mut take(pace::BYTES), &self.info, self.focus, &mut mix, &mut scenario));
+        let steps =
+            bytes.len().saturating_sub(self.header_bytes()).div_ceil(self.step_bytes()).clamp(1, MOST_STEPS);
         scenario.steps.reserve(steps + 2);
-        let mut draft = Draft::new(&self.info, self.focus, mix, scenario);
+        let mut draft = Draft::new(&self.info, self.focus, mix, pace, scenario);
 
         let motif_dice = &mut take(MOTIF_BYTES);
         match motif(motif_dice) {

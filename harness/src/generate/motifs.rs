@@ -7,9 +7,11 @@ use super::draft::Draft;
 use super::{FIRST_LARGE_FLOOD, time};
 use crate::Ability;
 use crate::scenario::{Caps, Flood, MAX_AMOUNT, Op, Step};
+use crate::twin::Limit;
 
 /// Once a small store may forget, a longer run shows nothing more and is slow to judge.
 const LONGEST_RUN_PAST_CAPACITY: u32 = 300;
+const LONGEST_OPENING: u64 = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Motif {
@@ -91,7 +93,8 @@ impl Draft<'_> {
         match motif {
             Motif::Opening => {
                 self.set_limit(2);
-                self.push(Step { times: 3, ..self.attempt(&"a".into()) });
+                let times = self.info.nearest_limit(2).min(LONGEST_OPENING) as u32 + 1;
+                self.push(Step { times, ..self.attempt(&"a".into()) });
             }
             Motif::Flood => self.flood(dice, calls),
             Motif::Run => self.long_run(dice, run_calls, round),
@@ -115,7 +118,10 @@ impl Draft<'_> {
 
     /// Sets the limit, or every cap of the first policy, so that a verdict alone shows a wrong count.
     pub(super) fn set_limit(&mut self, limit: u64) {
-        let Some(caps) = self.mix.policies.first_mut() else { return self.scenario.limit = limit };
+        let Some(caps) = self.mix.policies.first_mut() else {
+            (self.scenario.limit, self.scenario.bucket_size) = (limit, None);
+            return self.info.conform_settings(&mut self.scenario);
+        };
         let mut capped = Caps::default();
         let windows = caps.enforced().map(|(window, _)| window).take(2);
         windows.for_each(|window| capped.set(window, Some(limit as u32)));
@@ -172,8 +178,8 @@ impl Draft<'_> {
     /// Lets every window end, and asks what is still held.
     fn audit(&mut self) {
         let longest = self.mix.policies.first().and_then(|caps| caps.enforced().last());
-        let window_ms = longest.map_or(self.scenario.window_ms, |(window, _)| window.length_ms());
-        let later = (self.now + window_ms + 1).saturating_add(self.info.profile.retain_ms);
+        let rest_ms = Limit::of(self.info, &self.scenario, longest).rest_ms();
+        let later = (self.now + rest_ms + 1).saturating_add(self.info.profile.retain_ms);
         if self.may_use(Op::Size) && !self.info.profile.real_clock && later <= self.horizon() {
             self.now = later;
             self.push(self.attempt(&self.mix.keys[0]));
@@ -193,7 +199,8 @@ impl Draft<'_> {
         let can_spend_at_once = self.info.can(Ability::Cost) && limit <= self.info.profile.cost_max;
         self.push(Step { cost: if can_spend_at_once { limit } else { 1 }, ..witness.clone() });
         // A periodic clean-up may be too eager only when little of the window is left.
-        let late = self.end_of_new_window().map_or(self.now, |end| end - 1);
+        let is_refilled = self.info.profile.algorithm == crate::Algorithm::TokenBucket && round % 4 < 2;
+        let late = self.end_of_new_window().filter(|_| !is_refilled).map_or(self.now, |end| end - 1);
         let early_calls = if late > self.now { calls / 2 } else { 0 };
         for (at, times) in [(self.now, early_calls), (late, calls - early_calls)] {
             if times > 0 {

@@ -2,7 +2,7 @@
 
 use super::dice::Dice;
 use crate::Profile;
-use crate::scenario::{END_OF_TIME_MS, PRESENT_MS};
+use crate::scenario::{END_OF_TIME_MS, MAX_WINDOW_MS, PRESENT_MS, Scenario, horizon};
 
 const SECOND: u64 = 1_000;
 pub(super) const MINUTE: u64 = 60 * SECOND;
@@ -117,11 +117,6 @@ pub(super) fn window(dice: &mut Dice<'_>, profile: &Profile) -> u64 {
     profile.nearest_window(wanted).unwrap_or(wanted)
 }
 
-/// The last time at which a call with this window may be made.
-pub(super) fn horizon(window_ms: u64) -> u64 {
-    END_OF_TIME_MS - 2 * window_ms - 3 * DAY
-}
-
 pub(super) fn start(dice: &mut Dice<'_>, window_ms: u64) -> u64 {
     let start = match dice.below(16) {
         0..=2 => 0,
@@ -133,6 +128,16 @@ pub(super) fn start(dice: &mut Dice<'_>, window_ms: u64) -> u64 {
     };
     let start = start.min(horizon(window_ms).saturating_sub(8 * window_ms));
     if dice.chance(80) { start - start % window_ms } else { start }
+}
+
+/// `start` if the subject takes it, and otherwise as far into the times that it does take.
+pub(super) fn within(start: u64, scenario: &Scenario, profile: &Profile) -> u64 {
+    let first = if profile.time_min_ms == 0 { 0 } else { profile.time_min_ms + scenario.skew_spread_ms() };
+    if profile.real_clock || (first..=profile.time_max_ms).contains(&start) {
+        return start;
+    }
+    let last = profile.time_max_ms.min(horizon(MAX_WINDOW_MS)).saturating_sub(8 * scenario.window_ms);
+    first + start % (last.saturating_sub(first) + 1)
 }
 
 /// The numbers by which storage may name the window that holds `now`.

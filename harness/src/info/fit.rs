@@ -6,7 +6,7 @@ use super::{Backend, Driver, SubjectInfo};
 use crate::Ability;
 use crate::scenario::{Op, Scenario, Step};
 
-fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
+pub(super) fn require(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
@@ -44,6 +44,7 @@ impl Scenario {
             info.can(Ability::Policy) || profile.nearest_window(self.window_ms) == Some(self.window_ms),
             "it does not support the scenario's window",
         )?;
+        self.keeps_to_ranges(info)?;
         require(
             self.table == Settings::default() || info.backend == Some(Backend::DynamoDb),
             "`table` needs the DynamoDB backend",

@@ -1,17 +1,21 @@
 //! All that the generator and the judge know of a subject.
 
+mod declare;
 mod fit;
+mod ranges;
 
 use ratetwin_mock::Fault;
-use serde_json::Value;
 
 use crate::scenario::{Op, Step};
-use crate::{Ability, Profile};
+use crate::{Ability, Algorithm, Anchor, Profile};
 
 /// A late reply is waited for in real time, and a longer wait would be taken for a hang.
 pub(crate) const LONGEST_REPLY_TIMEOUT_MS: u64 = 2_000;
 /// On virtual timers waiting is free, so a call has this long, beyond its faults' delays.
 pub(crate) const VIRTUAL_TIMEOUT_MS: u64 = 600_000;
+
+/// A change to what a subject declares, made before it is started.
+pub(crate) type Amend<'a> = dyn Fn(&mut SubjectInfo) -> Result<(), String> + 'a;
 
 /// A backend that the harness supplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,52 +69,46 @@ impl SubjectInfo {
         }
     }
 
-    /// Each way in which it says that it differs from the contract, as an adapter would write it.
-    pub(crate) fn declared(&self) -> Vec<(&'static str, Value)> {
-        let backend =
-            self.backend.map(|backend| if backend == Backend::Redis { "redis" } else { "dynamodb" });
-        let mut declared = Vec::from_iter(backend.map(|name| ("backend", name.into())));
-        declared.extend(self.profile.other_prefixes(&[]).differences());
-        let prefixes = &self.other_prefixes[..];
-        declared.extend((!prefixes.is_empty()).then(|| ("other_prefixes", prefixes.into())));
-        declared
-    }
-
-    /// Says why no run could earn a pass under this profile, if none could.
-    pub(crate) fn validate(&self) -> Result<(), &'static str> {
-        let profile = &self.profile;
-        Err(if !self.can(Ability::Policy) && profile.nearest_window(1).is_none() {
-            "its profile allows no window length: see `window_min_ms`, `window_max_ms` and `window_step_ms`"
-        } else if profile.capacity == Some(0) {
-            "a `capacity` of 0 would excuse any count; leave it out if the store holds any number of keys"
-        } else if profile.key_max_bytes == Some(0) {
-            "a `key_max_bytes` of 0 would excuse any error; leave it out if keys may be of any length"
-        } else if self.other_prefixes.iter().any(String::is_empty) {
-            "an empty prefix in `other_prefixes` would excuse every entry"
-        } else if profile.reply_timeout_ms == Some(0) {
-            "`reply_timeout_ms` must be above 0; leave it out if the client waits for ever"
-        } else if profile.cluster && self.backend != Some(Backend::Redis) {
-            "`cluster` needs the Redis backend"
-        } else {
-            return Ok(());
-        })
-    }
-
     pub(crate) fn offer(&mut self, ability: Ability) {
         self.abilities |= 1 << ability as u32;
     }
 
+    #[inline]
+    pub(crate) fn offers(&self, ability: Ability) -> bool {
+        self.abilities & 1 << ability as u32 != 0
+    }
+
+    /// Whether it offers the ability, and that applies to it.
+    #[inline]
     pub(crate) fn can(&self, ability: Ability) -> bool {
-        let offered = self.abilities & 1 << ability as u32 != 0;
-        let has_policy = self.abilities & 1 << Ability::Policy as u32 != 0;
+        let (offered, has_policy) = (self.offers(ability), self.offers(Ability::Policy));
         match ability {
             // These speak of one window, and a policy has several.
-            Ability::Peek | Ability::Refund | Ability::Cost => offered && !has_policy,
+            Ability::Cost | Ability::BucketSize | Ability::Block => offered && !has_policy,
+            Ability::Peek => offered && !has_policy && self.has_count(),
+            Ability::Refund => offered && !has_policy && self.has_plain_windows(),
             // The protocol's burst carries only hits.
             Ability::Burst => offered && !(has_policy && self.driver == Driver::Adapter),
             Ability::Overlap => offered && self.can(Ability::Burst) && self.has_other_calls_on_keys(),
             _ => offered,
         }
+    }
+
+    /// Whether its twin has one right answer, from windows whose ends are known. Other twins give bounds.
+    #[inline]
+    pub(crate) fn has_plain_windows(&self) -> bool {
+        self.profile.is_fixed_window() && self.profile.anchor != Anchor::PerKey && !self.can(Ability::Block)
+    }
+
+    /// Whether every library of its algorithm means the same by `count`.
+    pub(crate) fn has_count(&self) -> bool {
+        matches!(self.profile.algorithm, Algorithm::FixedWindow | Algorithm::SlidingLog)
+    }
+
+    /// Whether an answer to a hit must say `allowed`, since nothing else tells what was charged.
+    #[inline]
+    pub(crate) fn needs_verdict(&self) -> bool {
+        !self.profile.is_fixed_window() || self.can(Ability::Block)
     }
 
     /// Whether there is anything for `overlap` to add to a burst.

@@ -32,8 +32,9 @@ struct OutOfBudget;
 
 pub(super) fn check(evidence: &Evidence<'_>, muted: Rules, budget: usize) -> Judgement {
     let (mut judgement, mut violations) = (Judgement::default(), 0);
-    let reading =
-        Reading { allows_repeats: muted.has(Rule::AtMostOnce), verdicts_only: muted.has(Rule::Agreement) };
+    let [allows_repeats, verdicts_only, ignores_waits] =
+        [Rule::AtMostOnce, Rule::Agreement, Rule::HonestWait].map(|rule| muted.has(rule));
+    let reading = Reading { allows_repeats, verdicts_only, ignores_waits };
     for history in key_histories(evidence, &fast_path::unexplained_keys(evidence), budget) {
         match history.judge(reading) {
             Ok(Some((rule, ruling))) if !muted.has(rule) => {
@@ -65,14 +66,23 @@ pub(crate) fn explain(evidence: &Evidence<'_>, calls: &[usize]) -> Vec<Option<Le
     for history in key_histories(evidence, &Vec::from_iter(keys), EXPLAINING_BUDGET) {
         let operations = history.operations(Reading::default());
         let mut gather = |point: &Point<State>| {
-            for open in point.open.iter().filter(|open| open.progress == 0) {
+            for open in &point.open {
                 let operation = &operations[open.operation as usize];
-                if let (Some(_), Ok(row)) = (operation.end, calls.binary_search(&operation.record)) {
-                    legal[row].get_or_insert_default().gather(evidence, operation.record, 0, &point.states);
+                let (Some(_), Ok(row)) = (operation.end, calls.binary_search(&operation.record)) else {
+                    continue;
+                };
+                let (step, legal) = (&operation.steps[usize::from(open.progress)], &mut legal[row]);
+                if open.progress == 0 {
+                    legal.get_or_insert_default().gather(evidence, operation.record, 0, &point.states);
+                } else if step.is_wait() {
+                    legal.get_or_insert_default().gather_waits(step, &point.states);
                 }
             }
         };
-        Search::new(&operations, evidence.evicts_after).run(history.budget, Some(&mut gather));
+        let search = || Search::new(&operations, evidence.evicts_after);
+        if let Conclusion::OutOfBudget = search().run(history.budget, Some(&mut gather)) {
+            search().widened().map(|search| search.run(history.budget, Some(&mut gather)));
+        }
     }
     legal
 }
@@ -125,6 +135,9 @@ impl<'a> KeyHistory<'a, '_> {
             && self
                 .first_unexplained(&repeating)
                 .is_ok_and(|stuck| stuck.is_none_or(|(stuck, _)| stuck > index));
+        if legal.waits.is_some() && !is_repeat {
+            return Ok(Some((Rule::HonestWait, Ruling::Broken(index, Problem::Wait(legal)))));
+        }
         let record = &evidence.records[index];
         let (op, answer) =
             (evidence.run.step(record).op, record.outcome.answer().copied().unwrap_or_default());
@@ -155,6 +168,11 @@ impl<'a> KeyHistory<'a, '_> {
         // A short search settles most. The others are quicker on many limits, and vaguer in their blame.
         let search = || Search::new(operations, self.evidence.evicts_after);
         let mut conclusion = search().run(self.budget / 32, None);
+        if let Conclusion::OutOfBudget = conclusion
+            && let Some(search) = search().widened()
+        {
+            conclusion = search.run(self.budget, None);
+        }
         if matches!(conclusion, Conclusion::OutOfBudget) && self.is_explained_promptly(operations) {
             return Ok(None);
         }
@@ -178,8 +196,17 @@ impl<'a> KeyHistory<'a, '_> {
             point.open.iter().find(|open| open.operation as usize == stuck).map_or(0, |open| open.progress)
         };
         let least = points.iter().map(progress).min().unwrap_or(0);
-        let points = points.iter().filter(|point| progress(point) == least);
-        Ok(Some(self.legal_at(operations[stuck].record, least.into(), points)))
+        let (index, mut legal) = self.legal_at(
+            operations[stuck].record,
+            least.into(),
+            points.iter().filter(|point| progress(point) == least),
+        );
+        // If any order gets as far as its wait, the rest of its answer is right.
+        for point in &points {
+            let step = &operations[stuck].steps[usize::from(progress(point))];
+            step.is_wait().then(|| legal.gather_waits(step, &point.states));
+        }
+        Ok(Some((index, legal)))
     }
 
     fn legal_at<'p>(
@@ -201,7 +228,10 @@ impl<'a> KeyHistory<'a, '_> {
             operations.chunk_by(|one, other| one.record == other.record).map(|operations| &operations[0])
         {
             if !evidence.knows_requests(own.record)
-                || own.steps.iter().any(|step| step.kind == Kind::MayAdmit)
+                || own
+                    .steps
+                    .iter()
+                    .any(|step| step.is_joined || matches!(step.kind, Kind::MayAdmit | Kind::MayRefuse))
             {
                 return false;
             }
@@ -251,7 +281,13 @@ impl<'a> KeyHistory<'a, '_> {
             let project = |operation: &Operation<'a>| {
                 let mut steps = operation.steps.clone();
                 let end = operation.end.filter(|_| !steps.iter().any(|step| step.kind == Kind::MayAdmit));
-                steps.retain(|step| step.limit == limit || step.kind == Kind::Forget);
+                steps.retain(|step| (step.limit == limit && !step.is_wait()) || step.kind == Kind::Forget);
+                for step in &mut steps {
+                    step.is_joined = false;
+                    if step.kind == Kind::MayRefuse {
+                        (step.kind, step.call) = (Kind::Plain, step.unanswered());
+                    }
+                }
                 (!steps.is_empty()).then_some(Operation { end, steps, ..*operation })
             };
             let projected: Vec<Operation> = operations.iter().filter_map(project).collect();

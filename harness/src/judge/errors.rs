@@ -45,12 +45,20 @@ fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {
     // One error or crash can stand for a whole burst.
     let shares_its_end = |other: &usize| evidence.records[*other].outcome == evidence.records[index].outcome;
     key_is_too_long(index)
+        || refuses_oversized_cost(evidence, index)
         || evidence.met_fault(index)
         || was_kept_waiting(evidence, index)
         || found_connection_cut(evidence, index)
         || found_script_missing(evidence, index)
         || (evidence.profile.key_max_bytes.is_some()
             && evidence.overlapping(index).filter(shares_its_end).any(key_is_too_long))
+}
+
+/// A bucket or a log may answer a cost that it could never allow with an error, if that counts nothing.
+fn refuses_oversized_cost(evidence: &Evidence<'_>, index: usize) -> bool {
+    let counted_nothing =
+        matches!(evidence.records[index].outcome, Outcome::Failed { may_have_applied: false, .. });
+    counted_nothing && !evidence.profile.is_fixed_window() && evidence.is_oversized(index)
 }
 
 /// A call's own time-out may end it, when the scenario or a busy machine has held it up.

@@ -7,11 +7,11 @@ use ratetwin_reference::model::{Answer, Call, Op, When};
 
 use super::stored_counts::StoredCounts;
 use super::{Reason, Ruling};
-use crate::Profile;
 use crate::history::{Record, Request, Run};
 use crate::info::SubjectInfo;
 use crate::scenario::loses_reply;
-use crate::twin::Limit;
+use crate::twin::{Limit, REAL_CLOCK_SLACK_MS};
+use crate::{Profile, Starts};
 
 pub(super) const NO_BACKEND: Ruling =
     Ruling::not_for_subject("it runs on no backend that the harness supplies");
@@ -26,6 +26,9 @@ pub(crate) struct Evidence<'a> {
     /// The tick at which more keys had been touched than the store has room for.
     pub(super) evicts_after: u32,
     pub(super) skew_ms: u64,
+    opened_at: u64,
+    /// For each call, the latest time that any client had shown by its end. Empty unless their clocks differ.
+    latest_stamps: Vec<u64>,
     /// Every call's requests, one call after another, and the backend's clock as each ran.
     sent: Vec<&'a Request>,
     ran_at: Vec<u64>,
@@ -44,6 +47,12 @@ pub(super) fn heard(exchange: &Exchange) -> Option<Served> {
 pub(super) fn is_troubled(exchange: &Exchange) -> bool {
     let held_up = exchange.answered.is_none_or(|answered| answered.elapsed_ms > exchange.sent.elapsed_ms);
     exchange.fault.is_some() || exchange.met_malformed || held_up
+}
+
+/// How far the real clock may have gone on, where the scenario's stands still.
+#[inline]
+fn real_ms(profile: &Profile) -> u64 {
+    if profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 }
 }
 
 impl<'a> Evidence<'a> {
@@ -65,33 +74,75 @@ impl<'a> Evidence<'a> {
         let over_capacity = profile.capacity.and_then(|capacity| {
             records.iter().find(|record| run.step(record).op.takes_key() && u64::from(record.key) >= capacity)
         });
-        Self {
+        let skew_ms = scenario.skew_spread_ms();
+        let times = records.iter().map(|record| record.now).filter(|_| profile.starts == Some(Starts::Empty));
+        let mut evidence = Self {
             run,
             info,
             profile,
             records,
-            store_limit: Limit::of(profile, scenario, None),
+            store_limit: Limit::of(info, scenario, None),
             evicts_after: over_capacity.map_or(u32::MAX, |record| record.ticks.start),
-            skew_ms: scenario.skew_spread_ms(),
+            skew_ms,
+            opened_at: times.min().unwrap_or(0).saturating_sub(skew_ms + real_ms(profile)),
+            latest_stamps: Vec::new(),
             ran_at: sent.iter().map(ran_at).collect(),
             sent: sent.into_iter().map(|(_, request)| request).collect(),
             sent_from,
             stored_counts: OnceCell::new(),
+        };
+        if skew_ms > 0 {
+            evidence.latest_stamps = evidence.find_latest_stamps();
         }
+        evidence
+    }
+
+    fn find_latest_stamps(&self) -> Vec<u64> {
+        let mut latest = 0;
+        let so_far = Vec::from_iter(self.records.iter().map(|record| {
+            latest = record.clock().end.max(latest);
+            latest
+        }));
+        let latest_by_its_end = |(index, record): (usize, &Record)| {
+            let landed = self.requests(index).filter_map(|exchange| exchange.applied);
+            let begun = match landed.max_by_key(|applied| applied.order) {
+                Some(last) if last.order >= record.applied.end.into() => {
+                    self.records.partition_point(|other| u64::from(other.applied.start) <= last.order)
+                }
+                _ => self.records.partition_point(|other| other.ticks.start <= record.ticks.end),
+            };
+            so_far[begun.max(index + 1) - 1]
+        };
+        self.records.iter().enumerate().map(latest_by_its_end).collect()
     }
 
     #[inline]
     pub(crate) fn limits(&self, record: &Record) -> impl Iterator<Item = Limit> + Clone + use<'a> {
-        Limit::all(self.profile, &self.run.scenario, self.run.step(record))
+        Limit::all(self.info, &self.run.scenario, self.run.step(record))
     }
 
     /// The call as a model takes it.
     #[inline]
-    pub(super) fn call(&self, index: usize, op: Op, answer: Answer) -> Call<'_> {
+    pub(crate) fn call(&self, index: usize, op: Op, answer: Answer) -> Call<'_> {
         let (record, backend) = (&self.records[index], &self.ran_at[self.sent_range(index)]);
         let (now, latest_seen, took_ms) = (record.now, record.latest, record.duration_ms());
-        let at = When { now, latest_seen, took_ms, skew_ms: self.skew_ms, backend };
+        let latest_elsewhere = self.latest_stamps.get(index).copied().unwrap_or(now + real_ms(self.profile));
+        let (skew_ms, opened_at) = (self.skew_ms, self.opened_at);
+        let at = When { now, latest_seen, took_ms, skew_ms, backend, latest_elsewhere, opened_at };
         Call { op, cost: self.run.step(record).cost, at, answer }
+    }
+
+    /// The wait that a refusal gave, unless a fault, a clock out of step or its cost releases it from that.
+    #[inline]
+    pub(super) fn wait_ms(&self, index: usize) -> Option<f64> {
+        let wait_ms = self.records[index].outcome.answer()?.wait_ms()?;
+        let is_exact = self.call(index, Op::Hit, Answer::default()).at.stamp().is_exact();
+        (is_exact && !self.is_oversized(index) && !self.met_fault(index)).then_some(wait_ms)
+    }
+
+    /// Whether its cost is more than a rested key is sure to be allowed.
+    pub(super) fn is_oversized(&self, index: usize) -> bool {
+        self.run.step(&self.records[index]).cost > *self.store_limit.twin.settings().largest_cost().start()
     }
 
     #[inline]

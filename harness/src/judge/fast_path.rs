@@ -14,15 +14,20 @@ pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
     for (index, record) in evidence.records.iter().enumerate() {
         let Some(said) = record.outcome.answer() else { continue };
         // Most calls are plain hits, whose one step is much quicker to take than to build.
-        if evidence.run.step(record).op == Op::Hit && said.shows_count() && !evidence.profile.flood_aware {
+        if evidence.run.step(record).op == Op::Hit && evidence.is_whole(said) && !evidence.profile.flood_aware
+        {
             let (twin, hit) =
                 (&evidence.store_limit.twin, evidence.call(index, model::Op::Hit, said.for_twin()));
-            if !twin.step(states.of(0, twin, record.key), &hit, &mut drop) {
+            let state = states.of(0, twin, record.key);
+            let is_legal = twin.step(state, &hit, &mut drop)
+                && (evidence.wait_ms(index))
+                    .is_none_or(|ms| twin.step(state, &Call { op: model::Op::Wait(ms), ..hit }, &mut drop));
+            if !is_legal {
                 unexplained.push(record.key);
             }
             continue;
         }
-        let mut is_over = false;
+        let (mut is_over, mut was_refused) = (false, None);
         evidence.answered_steps(index, said, &mut |step| {
             let mut take = |call: &Call| {
                 step.model.step(states.of(step.limit, &step.model, record.key), call, &mut drop)
@@ -31,10 +36,13 @@ pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
                 _ if is_over => {}
                 Kind::Forget => states.forget(&step.model, record.key),
                 Kind::MayAdmit if take(&step.admitted()) => {}
+                Kind::MayRefuse if take(&step.call) => was_refused = Some(true),
+                Kind::MayRefuse if take(&step.unanswered()) => was_refused = was_refused.or(Some(false)),
                 Kind::Plain | Kind::MayAdmit if take(&step.call) => is_over = step.kind == Kind::MayAdmit,
                 _ => unexplained.push(record.key),
             }
         });
+        unexplained.extend((was_refused == Some(false)).then_some(record.key));
     }
     unexplained.sort_unstable();
     unexplained.dedup();

@@ -10,6 +10,7 @@ mod legal;
 mod memory;
 mod operation;
 mod other_entries;
+mod promises;
 mod recovery;
 mod resends;
 mod ruling;
@@ -42,6 +43,8 @@ const CHECKS: &[(Rule, Check)] = &[
     (Rule::Deadline, errors::check_deadline),
     (Rule::FloodRefused, hot_partition::refused::check),
     (Rule::QuietWhenRemembered, hot_partition::remembered::check),
+    (Rule::HonestWait, promises::check_waits),
+    (Rule::HonestRemaining, promises::check_remaining),
     (Rule::Recovery, recovery::check),
     (Rule::Expiry, expiry::check),
     (Rule::BoundedMemory, memory::check),

@@ -5,6 +5,7 @@ use ratetwin_reference::registry::Twin;
 
 use super::evidence::{Evidence, heard};
 use super::hot_partition;
+use crate::PolicyCharges;
 use crate::reply::{self, Outcome};
 use crate::scenario::Op;
 use crate::twin::Limit;
@@ -22,6 +23,8 @@ pub(super) struct Operation<'a, M = Twin> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step<'a, M = Twin> {
     pub(super) kind: Kind,
+    /// The next step follows with nothing in between.
+    pub(super) is_joined: bool,
     pub(super) limit: usize,
     pub(super) model: M,
     pub(super) call: Call<'a>,
@@ -32,6 +35,8 @@ pub(super) enum Kind {
     Plain,
     /// Its answer is a refusal that names no limit, so this one may have admitted it and a later one refused.
     MayAdmit,
+    /// The same where every limit counts the call if it can, so this one or any other of them refused.
+    MayRefuse,
     /// Its call may have stopped before it, and then takes no later step.
     MayStop,
     /// In place of the call, makes the key as new under every limit.
@@ -46,6 +51,15 @@ impl<'a, M: Model> Step<'a, M> {
         Call { answer: Answer::verdict(true), ..self.call }
     }
 
+    /// The call with any answer.
+    pub(super) fn unanswered(&self) -> Call<'a> {
+        Call { answer: Answer::default(), ..self.call }
+    }
+
+    pub(super) fn is_wait(&self) -> bool {
+        matches!(self.call.op, model::Op::Wait(_))
+    }
+
     /// The parts of the key's state that it can see, each with its limit.
     pub(super) fn parts(&self) -> impl Iterator<Item = (usize, u64)> {
         self.model.parts(&self.call.at).into_iter().map(|part| (self.limit, part))
@@ -55,9 +69,11 @@ impl<'a, M: Model> Step<'a, M> {
 /// Equal steps are interchangeable.
 impl<M: Model> PartialEq for Step<'_, M> {
     fn eq(&self, other: &Self) -> bool {
-        (self.kind, self.limit, self.model) == (other.kind, other.limit, other.model)
+        (self.kind, self.is_joined, self.limit, self.model)
+            == (other.kind, other.is_joined, other.limit, other.model)
             && self.call == Call { at: self.call.at, ..other.call }
-            && self.model.same_time(&self.call.at, &other.call.at)
+            && (self.kind == Kind::Forget || self.model.same_time(&self.call.at, &other.call.at))
+            && (!self.is_wait() || self.call.at.now == other.call.at.now)
     }
 }
 
@@ -68,6 +84,7 @@ pub(super) struct Reading {
     pub(super) allows_repeats: bool,
     /// Only whether each attempt was allowed matters.
     pub(super) verdicts_only: bool,
+    pub(super) ignores_waits: bool,
 }
 
 /// Is given each step in turn.
@@ -76,7 +93,8 @@ type Each<'f, 'e> = &'f mut dyn FnMut(&Step<'e>);
 impl Evidence<'_> {
     #[inline]
     pub(super) fn step(&self, index: usize, limit: &Limit, op: model::Op, answer: Answer) -> Step<'_> {
-        Step { kind: Kind::Plain, limit: limit.id(), model: limit.twin, call: self.call(index, op, answer) }
+        let call = self.call(index, op, answer);
+        Step { kind: Kind::Plain, is_joined: false, limit: limit.id(), model: limit.twin, call }
     }
 
     /// The steps that the call may take when nothing is known of its answer.
@@ -103,7 +121,7 @@ impl Evidence<'_> {
             return steps.unwrap_or_else(|| self.impossible(index)).iter().for_each(each);
         }
         match (self.run.step(record).op, said.allowed) {
-            (Op::Hit, _) if said.shows_count() => each(&own(model::Op::Hit, answer)),
+            (Op::Hit, _) if self.is_whole(said) => each(&own(model::Op::Hit, answer)),
             (Op::Peek, _) if said.count.is_some() => {
                 each(&own(model::Op::Peek, Answer { count: answer.count, ..Answer::default() }))
             }
@@ -113,12 +131,24 @@ impl Evidence<'_> {
                 let last = if said.refusal.is_some() { named() } else { self.limits(record).last() };
                 match last.filter(|limit| judged.is_consistent(limit.cap, record.clock())) {
                     Some(last) => self.check_steps(index, Some((last, said.refusal.is_some())), answer, each),
-                    None => self.impossible(index).iter().for_each(each),
+                    None => self.impossible(index).iter().for_each(&mut *each),
                 }
             }
-            (Op::Hit | Op::Peek | Op::Check, _) => self.impossible(index).iter().for_each(each),
-            _ => self.unseen_steps(index).iter().for_each(each),
+            (Op::Hit | Op::Peek | Op::Check, _) => self.impossible(index).iter().for_each(&mut *each),
+            _ => self.unseen_steps(index).iter().for_each(&mut *each),
         }
+        let mut limits = self.limits(record);
+        if let (Some(ms), Some(only), None) =
+            (judged.wait_ms().and(self.wait_ms(index)), limits.next(), limits.next())
+        {
+            each(&self.step(index, &only, model::Op::Wait(ms), Answer::default()));
+        }
+    }
+
+    /// Whether an answer to a hit says as much as the twin needs.
+    #[inline]
+    pub(super) fn is_whole(&self, said: &reply::Answer) -> bool {
+        said.allowed.is_some() || (said.shows_count() && !self.info.needs_verdict())
     }
 
     /// It has a step on each of the call's limits, so that a report can tell what their states were.
@@ -140,15 +170,25 @@ impl Evidence<'_> {
         each: Each<'_, 'e>,
     ) {
         let refusal = Answer { reset_at: said.reset_at, ..Answer::verdict(false) };
-        model::check(self.limits(&self.records[index]), |limit| {
+        let (limits, charges) = (self.limits(&self.records[index]), self.profile.policy_charges);
+        let (is_atomic, never_stops) =
+            (charges == PolicyCharges::AllOrNothing, charges == PolicyCharges::Each);
+        let longest = limits.clone().filter(|_| is_atomic).last().map(|limit| limit.window);
+        // An atomic check that is refused has only looked.
+        let op = if is_atomic && last.is_some() { model::Op::Peek } else { model::Op::Hit };
+        model::check(limits, |limit| {
             let refuses = last.is_some_and(|(last, _)| last.window == limit.window);
             let (kind, answer) = match last {
+                Some((_, false)) if never_stops => (Kind::MayRefuse, refusal),
                 _ if refuses => (Kind::Plain, refusal),
                 Some((_, false)) => (Kind::MayAdmit, refusal),
+                Some((_, true)) if is_atomic => return true,
+                _ if never_stops && said.allowed != Some(true) => (Kind::Plain, Answer::default()),
                 _ => (Kind::Plain, Answer::verdict(true)),
             };
-            each(&Step { kind, ..self.step(index, limit, model::Op::Hit, answer) });
-            !refuses
+            let is_joined = is_atomic && last.is_none() && longest != Some(limit.window);
+            each(&Step { kind, is_joined, ..self.step(index, limit, op, answer) });
+            !refuses || never_stops
         });
     }
 
@@ -157,7 +197,12 @@ impl Evidence<'_> {
         if operation.end.is_some() || operation.steps.iter().any(|step| step.kind != Kind::Plain) {
             return operation.clone();
         }
-        let steps = operation.steps.iter().map(|&step| Step { kind: Kind::MayStop, ..step }).collect();
+        let mut follows = false;
+        let may_stop = |&step: &Step<'e>| match std::mem::replace(&mut follows, step.is_joined) {
+            true => step,
+            false => Step { kind: Kind::MayStop, ..step },
+        };
+        let steps = operation.steps.iter().map(may_stop).collect();
         Operation { end: Some(self.records[operation.record].ticks.end), steps, ..*operation }
     }
 
@@ -167,8 +212,10 @@ impl Evidence<'_> {
         match &record.outcome {
             Outcome::Answered(said) => {
                 let verdict = reply::Answer { allowed: said.allowed, ..Default::default() };
-                let judged = if reading.verdicts_only { &verdict } else { said };
-                self.answered_steps(index, judged, &mut |step| own.push(*step));
+                let retry_after_ms = said.retry_after_ms.filter(|_| !reading.ignores_waits);
+                let judged =
+                    reply::Answer { retry_after_ms, ..if reading.verdicts_only { verdict } else { *said } };
+                self.answered_steps(index, &judged, &mut |step| own.push(*step));
             }
             Outcome::Failed { may_have_applied: false, .. } => {}
             _ => own = self.unseen_steps(index),

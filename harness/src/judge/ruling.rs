@@ -49,6 +49,12 @@ pub(crate) struct Violation {
 pub(crate) enum Problem {
     /// Its answer is none of the legal ones. `denied` is an earlier call that wrote, and said it had not.
     Answer { legal: Legal, denied: Option<usize> },
+    /// Its wait is none of the legal ones.
+    Wait(Legal),
+    /// It was refused, though the wait that the call `source` gave was over.
+    StillRefused { source: usize },
+    /// It was refused, though the call `source` said that it would remain.
+    NoneRemained { source: usize },
     /// Its answer does not follow from what the backend held.
     NotRecovered(Legal),
     /// It raised one number several times.

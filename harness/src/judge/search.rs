@@ -22,6 +22,8 @@ const CLASSES_COMPARED: usize = 32;
 pub(super) struct Open {
     pub(super) operation: u32,
     pub(super) progress: u8,
+    /// One of its steps has given the refusal that it must show somewhere.
+    was_refused: bool,
     copies: u32,
 }
 
@@ -53,6 +55,8 @@ pub(super) struct Search<'a, M> {
     evicts_after: u32,
     /// Whether any step makes the key as new.
     forgets: bool,
+    /// Whether uncertain hits widen the states' bounds, in place of being tried each way.
+    widens: bool,
     /// Each start and end in time: its tick, its operation, and whether it is the end.
     events: Vec<(u32, u32, bool)>,
     /// For each operation, the first that has the same steps and is as certain.
@@ -87,13 +91,50 @@ impl<'a, M: Model> Search<'a, M> {
             }
         }
         let forgets = operations.iter().any(|operation| operation.steps[0].kind == Kind::Forget);
-        Self { operations, models, evicts_after, forgets, events, classes, last_use, next_starts: None }
+        Self {
+            operations,
+            models,
+            evicts_after,
+            forgets,
+            widens: false,
+            events,
+            classes,
+            last_use,
+            next_starts: None,
+        }
+    }
+
+    /// The same search with no choice to make about uncertain hits, if the model can widen for them. It explains
+    /// every history that can really happen, and a few that cannot.
+    pub(super) fn widened(self) -> Option<Self> {
+        let can_widen = |step: &Step<M>| {
+            step.kind == Kind::Plain && step.model.widen(&mut step.model.start(), &step.call)
+        };
+        let mut uncertain = self.operations.iter().filter(|operation| operation.end.is_none());
+        uncertain.any(|operation| can_widen(&operation.steps[0])).then_some(Self { widens: true, ..self })
+    }
+
+    fn widen(&self, operation: &Operation<M>, states: &mut [M::State]) -> bool {
+        let widen = |step: &Step<M>| {
+            step.kind == Kind::Plain && step.model.widen(&mut states[step.limit], &step.call)
+        };
+        self.widens && operation.end.is_none() && operation.steps.iter().all(widen)
+    }
+
+    /// The states of a key that is made as new at this position. An uncertain hit may yet land after that.
+    fn restart(&self, position: u32) -> Vec<M::State> {
+        let mut states = self.start();
+        for &(_, index, _) in self.events[..position as usize].iter().take_while(|_| self.widens) {
+            self.widen(&self.operations[index as usize], &mut states);
+        }
+        states
     }
 
     /// The same search in fewer orders. When several checks overlap, all their minutes go before any hour,
     /// and so on, until another call starts. Sorting steps so changes no call's order and no limit's, so
     /// nothing is lost, but the call that it blames may not be the first to go wrong.
     pub(super) fn limit_by_limit(self) -> Option<Self> {
+        self.operations.iter().all(|operation| !operation.steps[0].is_joined).then_some(())?;
         let mut next_starts = vec![u32::MAX; self.events.len() + 1];
         for (position, &(tick, _, is_end)) in self.events.iter().enumerate().rev() {
             next_starts[position] = if is_end { next_starts[position + 1] } else { tick };
@@ -169,14 +210,16 @@ impl<'a, M: Model> Search<'a, M> {
         Conclusion::Stuck(culprit as usize, furthest)
     }
 
-    /// Takes the last step of the only call in flight, if it is legal, without copying a state that may be large.
+    /// Takes the last change of the only call in flight, if it is legal, without copying a state that may be large.
     fn step_in_place(&self, point: &mut Point<M::State>) -> Option<Vec<Point<M::State>>> {
         let [open] = point.open[..] else { return None };
         let step = self.steps_left(&open).first().filter(|step| step.kind == Kind::Plain)?;
-        let (mut forks, is_last) = (Vec::new(), self.steps_left(&open).len() == 1);
+        let (mut forks, rest) = (Vec::new(), &self.steps_left(&open)[1..]);
+        let is_last = rest.iter().all(Step::is_wait);
         let state = &mut point.states[step.limit];
         (is_last && step.model.step(state, &step.call, &mut |other| forks.push(other))).then_some(())?;
-        let first = Point { open: Vec::new(), states: std::mem::take(&mut point.states), ..*point };
+        let open = Vec::from_iter(rest.first().map(|_| Open { progress: open.progress + 1, ..open }));
+        let first = Point { open, states: std::mem::take(&mut point.states), ..*point };
         let forks: Vec<_> = forks.into_iter().map(|state| first.with(step.limit, state)).collect();
         Some([first].into_iter().chain(forks).map(|point| self.advanced(point)).collect())
     }
@@ -192,14 +235,15 @@ impl<'a, M: Model> Search<'a, M> {
         let mut next = Vec::new();
         for (rank, &open) in order.iter().enumerate() {
             // Of calls that are alike, the one that ends first may as well go first.
-            let class = |open: &Open| (self.classes[open.operation as usize], open.progress);
+            let class =
+                |open: &Open| (self.classes[open.operation as usize], open.progress, open.was_refused);
             let step = &self.steps_left(&open)[0];
             // Of due calls it is enough that this step is alike, since all take it before any goes on.
             let is_like = |other: &Open| {
                 class(other) == class(&open)
                     || (is_due(&open)
                         && is_due(other)
-                        && !matches!(step.kind, Kind::MayAdmit | Kind::MayStop)
+                        && !matches!(step.kind, Kind::MayAdmit | Kind::MayRefuse | Kind::MayStop)
                         && self.steps_left(other)[0] == *step)
             };
             if order[..rank].iter().any(is_like) {
@@ -220,6 +264,9 @@ impl<'a, M: Model> Search<'a, M> {
         for (limit, part) in steps_left.flat_map(Step::parts) {
             let mut state = point.states[limit].clone();
             self.models[limit].evict(&mut state, |other| other == part);
+            if self.widens {
+                state = self.restart(point.position).swap_remove(limit);
+            }
             next.extend((state != point.states[limit]).then(|| point.with(limit, state)));
         }
         next
@@ -232,20 +279,33 @@ impl<'a, M: Model> Search<'a, M> {
             other.copies -= u32::from(*other == open);
             other.copies > 0
         });
-        let mut going_on = ended.clone();
-        if self.steps_left(&open).len() > 1 {
-            going_on.add(open.operation, open.progress + 1);
-        }
+        let (is_last, next) =
+            (self.steps_left(&open).len() == 1, Open { progress: open.progress + 1, copies: 1, ..open });
+        let on_to = |next: Open| {
+            let mut going_on = ended.clone();
+            (!is_last).then(|| going_on.add(next));
+            going_on
+        };
+        let going_on = on_to(next);
         let after = |point: &Point<M::State>, call| {
             let (mut state, mut forks) = (point.states[step.limit].clone(), Vec::new());
             let first = step.model.step(&mut state, &call, &mut |other| forks.push(other)).then_some(state);
             Vec::from_iter(first.into_iter().chain(forks).map(|state| point.with(step.limit, state)))
         };
+        let through = |points: Vec<Point<M::State>>| match step.is_joined {
+            true => points.iter().flat_map(|point| self.take(point, next)).collect(),
+            false => points,
+        };
         match step.kind {
-            Kind::Plain => after(&going_on, step.call),
+            Kind::Plain => through(after(&going_on, step.call)),
+            Kind::MayRefuse if open.was_refused => after(&going_on, step.unanswered()),
+            Kind::MayRefuse => {
+                let others = if is_last { Vec::new() } else { after(&going_on, step.unanswered()) };
+                [after(&on_to(Open { was_refused: true, ..next }), step.call), others].concat()
+            }
             Kind::MayAdmit => [after(&going_on, step.admitted()), after(&ended, step.call)].concat(),
-            Kind::MayStop => [after(&going_on, step.call), vec![ended]].concat(),
-            Kind::Forget => vec![Point { states: self.start(), ..ended }],
+            Kind::MayStop => [through(after(&going_on, step.call)), vec![ended]].concat(),
+            Kind::Forget => vec![Point { states: self.restart(point.position), ..ended }],
             Kind::Impossible => Vec::new(),
         }
     }
@@ -259,11 +319,9 @@ impl<'a, M: Model> Search<'a, M> {
             }
             if !is_end {
                 let operation = &self.operations[index as usize];
-                // A forget or an eviction would wipe out a widened call that may yet land after it.
-                let may_widen = operation.end.is_none() && !self.forgets && self.evicts_after == u32::MAX;
-                let widen = |step: &Step<M>| step.model.widen(&mut point.states[step.limit], &step.call);
-                if !(may_widen && operation.steps.iter().all(widen)) {
-                    point.add(operation.end.map_or(self.classes[index as usize], |_| index), 0);
+                if !self.widen(operation, &mut point.states) {
+                    let operation = operation.end.map_or(self.classes[index as usize], |_| index);
+                    point.add(Open { operation, progress: 0, was_refused: false, copies: 1 });
                 }
                 point.floor = 0;
             }
@@ -295,10 +353,10 @@ impl<State: Clone> Point<State> {
         point
     }
 
-    fn add(&mut self, operation: u32, progress: u8) {
-        match self.open.binary_search_by_key(&(operation, progress), |open| (open.operation, open.progress)) {
+    fn add(&mut self, one: Open) {
+        match self.open.binary_search_by_key(&one, |open| Open { copies: 1, ..*open }) {
             Ok(index) => self.open[index].copies += 1,
-            Err(index) => self.open.insert(index, Open { operation, progress, copies: 1 }),
+            Err(index) => self.open.insert(index, one),
         }
     }
 }

@@ -22,6 +22,7 @@ pub(crate) enum Symptom {
     ResetAt,
     Remaining,
     Allowed,
+    Wait,
     Error,
     Crash,
     Hang,
@@ -35,6 +36,8 @@ impl Symptom {
         let record = &run.history.records[violation.record];
         match (&violation.problem, &record.outcome) {
             (Problem::Answer { legal, .. }, Outcome::Answered(answer)) => Self::of_answer(legal, answer),
+            (Problem::Wait(_) | Problem::StillRefused { .. }, _) => Self::Wait,
+            (Problem::NoneRemained { .. }, _) => Self::Remaining,
             (Problem::NotRecovered(_) | Problem::Resent { .. }, _) => Self::Count,
             (Problem::Unanswered, Outcome::Crashed(_)) => Self::Crash,
             (Problem::Unanswered, Outcome::Hung) => Self::Hang,
@@ -49,6 +52,10 @@ impl Symptom {
         let is = |number: Option<Number>, value: Option<u64>| {
             number.is_none_or(|number| value.is_some_and(|value| number.is(value)))
         };
+        let has_verdict = || legal.answers.iter().any(|(.., answer)| Some(answer.allowed) == said.allowed);
+        if legal.bounds.is_some() && said.count.is_none() && said.remaining.is_some() && has_verdict() {
+            return Self::Remaining;
+        }
         let counted = || {
             legal.answers.iter().filter(|(window, _, answer)| {
                 is(said.count, answer.count) && said.refusal.is_none_or(|named| named.window == *window)
@@ -69,10 +76,13 @@ impl Symptom {
     pub(crate) fn strip(self, run: &mut Run) -> bool {
         let strip: fn(&mut Answer) -> bool = match self {
             Self::ResetAt => |answer| {
-                answer.refusal.iter_mut().for_each(|named| named.retry_after_ms = None);
+                answer.refusal.iter_mut().for_each(|named| named.reset_in_ms = None);
                 answer.reset_at.take().is_some()
             },
-            Self::Remaining => |answer| answer.count.is_some() && answer.remaining.take().is_some(),
+            Self::Remaining => |answer| {
+                (answer.count.is_some() || answer.allowed.is_some()) && answer.remaining.take().is_some()
+            },
+            Self::Wait => |answer| answer.retry_after_ms.take().is_some(),
             Self::Allowed => |answer| answer.count.is_some() && answer.allowed.take().is_some(),
             _ => return false,
         };
@@ -143,7 +153,7 @@ impl Signature {
             records.iter().filter(|record| record.key != Keys::NONE).map(|record| record.key + 1).max();
         let texts = || (0..used.unwrap_or(0)).map(|key| keys.text(key));
         let has = |is_such: fn(char) -> bool| texts().any(|text| text.contains(is_such));
-        self.amounts.extend([used.unwrap_or(0).into(), scenario.limit]);
+        self.amounts.extend([used.unwrap_or(0).into(), scenario.limit, scenario.bucket_size()]);
         self.amounts
             .push(texts().map(|text| text.len() as u64).max().filter(|&bytes| bytes > 8).unwrap_or(0));
         self.features.extend([
@@ -156,6 +166,8 @@ impl Signature {
             scenario.window_ms > DEFAULT_WINDOW_MS,
             !scenario.window_ms.is_multiple_of(1_000),
             scenario.skew_spread_ms() > 0,
+            scenario.block_ms() < scenario.window_ms,
+            scenario.block_ms() > scenario.window_ms,
         ]);
     }
 

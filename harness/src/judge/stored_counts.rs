@@ -10,6 +10,7 @@ use ratetwin_reference::registry::State;
 
 use super::Reason;
 use super::evidence::{Evidence, is_troubled};
+use crate::PolicyCharges;
 use crate::history::{Record, Request};
 use crate::scenario::{KeyId, Op};
 use crate::twin::Limit;
@@ -27,7 +28,11 @@ impl<'a> StoredCounts<'a> {
         let (steps, history) = (&evidence.run.scenario.steps, &evidence.run.history);
         let is_shared =
             |request: &Request| request.senders.len() != 1 && !request.exchange.changes.is_empty();
-        if evidence.store_limit.twin.holding(0, &When::default()).is_none() {
+        if !evidence.info.has_plain_windows() {
+            Err(Reason::Subject("under its algorithm the stored numbers do not tell what a key may spend"))
+        } else if evidence.profile.policy_charges != PolicyCharges::InOrder {
+            Err(Reason::Subject("under its `policy_charges` a write does not tell which window it is for"))
+        } else if evidence.store_limit.twin.holding(0, &When::default()).is_none() {
             Err(Reason::Subject("under its profile a stored count does not tell which window it is for"))
         } else if evidence.profile.capacity.is_some() {
             Err(Reason::Subject("with a `capacity` it may drop any stored count"))

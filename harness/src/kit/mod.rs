@@ -116,7 +116,7 @@ pub fn run_conformance_test(
     let module = module_path.split_once("::").map_or(module_path, |(_, rest)| rest);
 
     // An adapter tells its name and its abilities only once it runs. The campaign reports one that does not.
-    let info = (subject.connect)(&crate::run::Timeouts::default()).ok().map(|session| session.info().clone());
+    let info = subject.connect()(&crate::run::Timeouts::default()).ok().map(|session| session.info().clone());
     let subject_name = info.as_ref().map_or(subject.name(), |info| &info.name);
     let folders = Folders::new(Path::new(crate_dir), module_path, subject_name, campaign.save_in.take());
     let seed = campaign.seed;

@@ -4,7 +4,7 @@ use super::{Event, Reached};
 use crate::history::{Record, Run};
 use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::scenario::{Op, PRESENT_MS, Step};
+use crate::scenario::{Op, PRESENT_MS, Scenario, Step};
 use crate::twin::{Limit, States};
 
 pub(super) const LONG_KEY_BYTES: usize = 256;
@@ -23,8 +23,11 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
     reached
         .note(Event::PastCapacity, profile.capacity.is_some_and(|capacity| run.keys.len() as u64 > capacity));
 
+    reached.note(Event::BucketSize, scenario.bucket_size() != scenario.limit);
+
     let (mut used, mut previous) = (Vec::<Used<'_>>::with_capacity(8), None::<&Record>);
-    let (mut states, is_shared) = (States::default(), Limit::has_shared_periods(profile));
+    let (mut states, is_shared, is_own) =
+        (States::default(), Limit::has_shared_periods(info), Limit::has_own_periods(info));
     for record in &run.history.records {
         match &record.outcome {
             Outcome::Answered(answer) => reached.note(Event::Refusal, answer.allowed == Some(false)),
@@ -38,7 +41,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
             reached.note(Event::MixedOverlap, step.overlap && previous.is_some_and(joins_other));
             if step.op.takes_key() {
                 observe_key(reached, run, info, record, &mut used);
-                let limit = || Limit::of(profile, scenario, step.smallest_cap());
+                let limit = || Limit::of(info, scenario, step.smallest_cap());
                 // Windows are counted from the epoch if every key shares them, and otherwise from the key's last.
                 let own = || states.period(&limit(), record.key, record.now).map(|period| period.first);
                 observe_time(
@@ -48,7 +51,15 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
                     limit().length_ms,
                     if is_shared { Some(0) } else { own() },
                 );
-                if !is_shared {
+                if step.op == Op::Hit && !profile.is_fixed_window() {
+                    observe_pace(
+                        reached,
+                        scenario,
+                        step,
+                        previous.map_or(0, |last| record.now.saturating_sub(run.step(last).last_at())),
+                    );
+                }
+                if is_own {
                     states.assume(step.op, [limit()].into_iter(), record.key, record.now);
                 }
             }
@@ -76,6 +87,17 @@ fn observe_step(reached: &mut Reached, step: &Step, skew_ms: i64) {
     reached.note(Event::LateTimers, step.late_timers);
     reached.note(Event::Clients, step.client > 0);
     reached.note(Event::Skewed, skew_ms != 0);
+}
+
+fn observe_pace(reached: &mut Reached, scenario: &Scenario, step: &Step, idle_ms: u64) {
+    let token_ms = scenario.window_ms / scenario.limit;
+    reached.note(Event::OddRate, !scenario.window_ms.is_multiple_of(scenario.limit));
+    reached.note(Event::Polling, step.times > 2 && (1..token_ms).contains(&step.every_ms));
+    reached.note(
+        Event::RestedBurst,
+        u64::from(step.times) > scenario.bucket_size() && idle_ms >= scenario.fill_ms(),
+    );
+    reached.note(Event::FastAndIdle, token_ms == 0 && idle_ms >= 86_400_000);
 }
 
 fn observe_key<'a>(

@@ -3,7 +3,8 @@
 use crate::history::Run;
 use crate::scenario::Op;
 
-const FIELDS: [&str; 7] = ["count", "allowed", "remaining", "reset_at", "window", "limit", "size"];
+const FIELDS: [&str; 8] =
+    ["count", "allowed", "remaining", "reset_at", "retry_after_ms", "window", "limit", "size"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Extent {
@@ -20,6 +21,11 @@ impl Extent {
     /// The fields that some answer had.
     pub(crate) fn fields(&self) -> Vec<&'static str> {
         FIELDS.into_iter().zip(self.fields).filter_map(|(name, is_seen)| is_seen.then_some(name)).collect()
+    }
+
+    /// Leaves a field out of those that count as judged, and says whether some answer had it.
+    pub(crate) fn disregard(&mut self, field: &str) -> bool {
+        FIELDS.iter().position(|&name| name == field).is_some_and(|nth| std::mem::take(&mut self.fields[nth]))
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -46,6 +52,7 @@ impl Extent {
                 answer.allowed.is_some(),
                 answer.remaining.is_some(),
                 answer.reset_at.is_some(),
+                answer.wait_ms().is_some(),
                 named.is_some(),
                 named.is_some_and(|named| named.limit.is_some()),
                 is_size,
@@ -57,7 +64,7 @@ impl Extent {
                 .caps()
                 .enforced()
                 .filter(|&(window, _)| named.is_none_or(|it| it.window == Some(window)));
-            let limit = caps.map(|(_, cap)| cap).min().unwrap_or(run.scenario.limit);
+            let limit = caps.map(|(_, cap)| cap).min().unwrap_or(run.scenario.bucket_size());
             let spent = answer.remaining.map(|remaining| limit.saturating_sub(remaining.get() as u64));
             let refused = (answer.allowed == Some(false)).then_some(limit + 1);
             let count = answer.count.map(|count| count.get() as u64).max(spent).max(refused).unwrap_or(0);

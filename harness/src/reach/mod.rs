@@ -7,10 +7,11 @@ mod extent;
 pub(crate) use extent::Extent;
 use ratetwin_mock::{Exception, Reason};
 
-use crate::Ability;
 use crate::history::Run;
 use crate::info::{Backend, Driver, SubjectInfo};
+use crate::scenario::{END_OF_TIME_MS, MAX_AMOUNT, PRESENT_MS};
 use crate::twin::Limit;
+use crate::{Ability, KeyKind};
 
 macro_rules! events {
     ($($event:ident $label:literal $expected:expr,)*) => {
@@ -28,6 +29,14 @@ const ALWAYS: Expected = |_| true;
 /// For what is worth counting but depends on how the subject is built.
 const PERHAPS: Expected = |_| false;
 const MOVES: Expected = |info| !info.profile.real_clock;
+const HAS_PERIODS: Expected =
+    |info| MOVES(info) && (Limit::has_shared_periods(info) || Limit::has_own_periods(info));
+const ANY_KEYS: Expected = |info| info.profile.keys == KeyKind::Any;
+/// A subject that is pinned to a few settings need not meet these.
+const ANY_RATE: Expected = |info| {
+    let is_free = info.limits() == (1..=MAX_AMOUNT) && info.profile.nearest_window(1_000) == Some(1_000);
+    !info.profile.is_fixed_window() && !HAS_POLICY(info) && MOVES(info) && is_free
+};
 const HAS_POLICY: Expected = |info| info.can(Ability::Policy);
 const HAS_BACKEND: Expected = |info| info.backend.is_some();
 const ON_DYNAMODB: Expected = |info| info.backend == Some(Backend::DynamoDb);
@@ -35,34 +44,43 @@ const THROTTLED: Expected =
     |info| ON_DYNAMODB(info) && (info.has_virtual_timers() || info.profile.flood_aware);
 const FLOOD_AWARE: Expected = |info| ON_DYNAMODB(info) && info.profile.flood_aware;
 
+fn takes_time(info: &SubjectInfo, at: u64) -> bool {
+    MOVES(info) && (info.profile.time_min_ms..=info.profile.time_max_ms).contains(&at)
+}
+
 events! {
     SameInstant "same instant" ALWAYS,
-    LastMs "last ms of a window" MOVES,
-    BoundaryInstant "boundary instant" MOVES,
-    AfterBoundary "ms after a boundary" MOVES,
-    JumpOne "jump of one window" MOVES,
-    JumpTwo "jump of two windows" MOVES,
-    JumpMany "jump of many windows" MOVES,
-    Epoch "the epoch" MOVES,
-    Present "the present day" MOVES,
-    FarFuture "the far future" MOVES,
+    LastMs "last ms of a window" HAS_PERIODS,
+    BoundaryInstant "boundary instant" HAS_PERIODS,
+    AfterBoundary "ms after a boundary" HAS_PERIODS,
+    JumpOne "jump of one window" HAS_PERIODS,
+    JumpTwo "jump of two windows" HAS_PERIODS,
+    JumpMany "jump of many windows" HAS_PERIODS,
+    Epoch "the epoch" |info| takes_time(info, 0),
+    Present "the present day" |info| takes_time(info, PRESENT_MS),
+    FarFuture "the far future" |info| takes_time(info, END_OF_TIME_MS),
     SteppedBack "clock stepped back" |info| info.profile.backward && MOVES(info),
     Skewed "skewed clock" |info| info.profile.skew_ms > 0 && MOVES(info),
     ShortWindow "window under a second" |info| !HAS_POLICY(info) && info.profile.nearest_window(1) < Some(1_000),
     OddWindow "odd window" |info| !HAS_POLICY(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
-    LongWindow "window of a year or more" |info| !HAS_POLICY(info) && info.profile.window_max_ms.is_none(),
+    LongWindow "window of a year or more" |info| !HAS_POLICY(info) && info.profile.window_max_ms.or(info.profile.fill_max_ms).is_none(),
+    OddRate "rate that does not divide" ANY_RATE,
+    Polling "polling faster than the rate" ANY_RATE,
+    RestedBurst "full burst after a rest" ANY_RATE,
+    FastAndIdle "high rate with a long idle" |info| ANY_RATE(info) && info.profile.span_max_ms > 86_400_000,
+    BucketSize "bucket size unlike the limit" |info| info.can(Ability::BucketSize) && info.profile.bucket_size_max > 1,
     SeveralWindows "several windows" HAS_POLICY,
-    PolicyChange "policy change" HAS_POLICY,
+    PolicyChange "policy change" |info| HAS_POLICY(info) && info.profile.is_fixed_window(),
     ZeroCap "zero cap" HAS_POLICY,
     KeyReused "key reused" ALWAYS,
-    RelatedKeys "related keys" ALWAYS,
-    EmptyKey "empty key" ALWAYS,
-    NonAsciiKey "non-ASCII key" ALWAYS,
-    LongKey "long key" |info| info.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
-    KeyPastLimit "key past the declared limit" |info| info.profile.key_max_bytes.is_some_and(|most| most < 60_000),
+    RelatedKeys "related keys" ANY_KEYS,
+    EmptyKey "empty key" ANY_KEYS,
+    NonAsciiKey "non-ASCII key" ANY_KEYS,
+    LongKey "long key" |info| ANY_KEYS(info) && info.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
+    KeyPastLimit "key past the declared limit" |info| ANY_KEYS(info) && info.profile.key_max_bytes.is_some_and(|most| most < 60_000),
     PastCapacity "capacity passed" |info| info.profile.capacity.is_some(),
     LongRun "long run on one key" ALWAYS,
-    Flood "flood of keys" ALWAYS,
+    Flood "flood of keys" |info| info.profile.keys != KeyKind::One,
     Refusal "refusal" PERHAPS,
     Error "error" PERHAPS,
     Peek "peek" |info| info.can(Ability::Peek),
@@ -96,7 +114,7 @@ events! {
     LateWrite "write landed after its caller gave up" HAS_BACKEND,
     Cancelled "cancelled call" |info| HAS_BACKEND(info) && info.driver == Driver::Futures,
     LongOutage "outage longer than a window" |info| HAS_BACKEND(info) && MOVES(info),
-    LateAcrossBoundary "latency across a boundary" |info| HAS_BACKEND(info) && info.late_ms() > 0 && Limit::has_shared_periods(&info.profile),
+    LateAcrossBoundary "latency across a boundary" |info| HAS_BACKEND(info) && info.late_ms() > 0 && Limit::has_shared_periods(info),
     MissingTable "missing table" ON_DYNAMODB,
     Malformed "malformed item" ON_DYNAMODB,
     StaleRead "stale read" PERHAPS,

@@ -20,6 +20,7 @@ pub(crate) struct Answer {
     pub(crate) allowed: Option<bool>,
     pub(crate) remaining: Option<Number>,
     pub(crate) reset_at: Option<Number>,
+    pub(crate) retry_after_ms: Option<Number>,
     pub(crate) refusal: Option<Named>,
 }
 
@@ -29,7 +30,8 @@ pub(crate) struct Named {
     /// `None` for a name that is no window's.
     pub(crate) window: Option<Window>,
     pub(crate) limit: Option<Number>,
-    pub(crate) retry_after_ms: Option<Number>,
+    /// The time until this window ends, which is not the whole wait if a longer one is full too.
+    pub(crate) reset_in_ms: Option<Number>,
 }
 
 /// How a call ended.
@@ -58,6 +60,12 @@ impl Answer {
         self.count.is_some() || self.allowed.is_some() || self.remaining.is_some()
     }
 
+    /// The wait that a refusal gives. Libraries put all sorts of things there when they allow a hit.
+    #[inline]
+    pub(crate) fn wait_ms(&self) -> Option<f64> {
+        self.retry_after_ms.filter(|_| self.allowed == Some(false)).map(Number::get)
+    }
+
     #[inline]
     pub(crate) fn for_twin(&self) -> model::Answer {
         let [count, remaining, reset_at] =
@@ -72,7 +80,7 @@ impl Answer {
         let waits = wait_from(clock.end)..=wait_from(clock.start);
         self.refusal.is_none_or(|named| {
             named.limit.is_none_or(|limit| limit.is(cap))
-                && named.retry_after_ms.is_none_or(|wait| waits.contains(&wait.get()))
+                && named.reset_in_ms.is_none_or(|wait| waits.contains(&wait.get()))
         })
     }
 }
@@ -181,7 +189,7 @@ impl Reply {
         self.with(|answer| answer.allowed = Some(allowed))
     }
 
-    /// The limit less the count, and never below 0.
+    /// How many further hits would be allowed at this instant.
     #[inline]
     pub fn remaining(self, remaining: impl Numeric) -> Self {
         self.with(|answer| answer.remaining = Some(remaining.to_f64().into()))
@@ -193,14 +201,25 @@ impl Reply {
         self.with(|answer| answer.reset_at = Some(reset_at.to_f64().into()))
     }
 
+    /// On a refusal, how long it is until the same hit would be allowed.
+    #[inline]
+    pub fn retry_after_ms(self, wait_ms: impl Numeric) -> Self {
+        self.with(|answer| answer.retry_after_ms = Some(wait_ms.to_f64().into()))
+    }
+
+    /// A limiter's refusal, with its wait rounded up to milliseconds.
+    pub fn refused_for(wait: Duration) -> Self {
+        Self::new().allowed(false).retry_after_ms(wait.as_nanos().div_ceil(1_000_000))
+    }
+
     /// A limiter's refusal by `window`, whose cap is `limit`.
     pub fn refused_by(self, window: Window, limit: impl Numeric) -> Self {
         self.naming(window, limit.to_f64(), None)
     }
 
     fn naming(self, window: Window, limit: f64, wait: Option<Duration>) -> Self {
-        let retry_after_ms = wait.map(|wait| wait.as_millis().to_f64().into());
-        let named = Named { window: Some(window), limit: Some(limit.into()), retry_after_ms };
+        let reset_in_ms = wait.map(|wait| wait.as_millis().to_f64().into());
+        let named = Named { window: Some(window), limit: Some(limit.into()), reset_in_ms };
         self.allowed(false).with(|answer| answer.refusal = Some(named))
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Mode, Report, SubjectReport, Waiver, said};
+use crate::judge::Problem;
 
 const FORMAT: u32 = 1;
 
@@ -53,11 +54,15 @@ fn subject(report: &SubjectReport) -> Value {
 
 fn failure(failure: &Failure) -> Value {
     let record = &failure.run.history.records[failure.violation.record];
+    let bounds =
+        if let Problem::Answer { legal, .. } = &failure.violation.problem { legal.bounds } else { None };
     json!({
         "rule": failure.rule().name(),
         "message": failure.sentence(),
         "expected": failure.expected(),
         "actual": said(failure.run.step(record).op, &record.outcome),
+        "least": bounds.map(|bounds| bounds.least.max(0)),
+        "most": bounds.map(|bounds| bounds.most.max(0)),
         "calls": failure.calls(),
         "found_after": failure.found_after,
         "flaky": failure.is_flaky(),

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use ratetwin_limiter::Window;
+use ratetwin_reference::model::Bounds;
 
 use super::Failure;
 use super::words::{number, said};
 use crate::Rule;
 use crate::judge::hot_partition::{self, RETRY_MS, RefusalCause};
 use crate::judge::{Evidence, Legal, Problem};
+use crate::number::Number;
 use crate::reply::Outcome;
 use crate::scenario::Op;
-use crate::text::excerpt;
+use crate::text::{excerpt, span};
 use crate::twin::Limit;
 
 impl Failure {
@@ -20,17 +22,54 @@ impl Failure {
         let record = &self.run.history.records[self.violation.record];
         let step = self.run.step(record);
         let (actual, expected) = (said(step.op, &record.outcome), self.expected());
+        let said_of =
+            |call: usize| self.run.history.records[call].outcome.answer().copied().unwrap_or_default();
+        let wait_of = |call: usize| number(said_of(call).wait_ms().unwrap_or(0.0));
         match &self.violation.problem {
+            Problem::Answer { .. }
+                if step.op == Op::Hit
+                    && self.info.needs_verdict()
+                    && said_of(self.violation.record).allowed.is_none() =>
+            {
+                format!(
+                    "answered \"{actual}\", but under its profile every answer to a hit must say `allowed`"
+                )
+            }
+            Problem::Wait(legal) => {
+                format!(
+                    "was told to wait {} ms, but the twin can allow that hit after {}",
+                    wait_of(self.violation.record),
+                    waits(legal)
+                )
+            }
+            &Problem::StillRefused { source } => format!(
+                "was refused {} after call {}, which had been told to wait {} ms",
+                span(record.now - self.run.history.records[source].now),
+                source + 1,
+                wait_of(source)
+            ),
+            &Problem::NoneRemained { source } => {
+                let left = said_of(source).remaining.map_or(0.0, Number::get);
+                format!(
+                    "was refused, though call {} had said that {} remained, and fewer were spent since",
+                    source + 1,
+                    number(left)
+                )
+            }
             Problem::Answer { .. } if actual == expected => format!(
                 "answered \"{actual}\", but its wait does not end then, or no order of the overlapping calls gives that"
             ),
-            Problem::Answer { denied, .. } => {
+            Problem::Answer { denied, legal } => {
                 let why = match (self.rule(), denied.is_some()) {
                     (Rule::AtMostOnce, true) => ": a call that said it had counted nothing has counted",
                     (Rule::AtMostOnce, false) => ": a write whose reply was lost has been counted again",
                     _ => "",
                 };
-                format!("answered \"{actual}\", but the twin allows only \"{expected}\"{why}")
+                let spend = legal
+                    .bounds
+                    .map(|bounds| format!(", with {} to spend", spendable(bounds)))
+                    .unwrap_or_default();
+                format!("answered \"{actual}\", but the twin allows only \"{expected}\"{spend}{why}")
             }
             Problem::NotRecovered(_) => format!(
                 "answered \"{actual}\" 5 s or more after the last fault, but what the backend holds gives \"{expected}\""
@@ -91,6 +130,8 @@ impl Failure {
         let (index, evidence) = (self.violation.record, Evidence::new(&self.run, &self.info));
         match &self.violation.problem {
             Problem::Answer { legal, .. } | Problem::NotRecovered(legal) => allows(legal, &evidence, index),
+            Problem::Wait(legal) => format!("refused, wait {}", waits(legal)),
+            Problem::StillRefused { .. } | Problem::NoneRemained { .. } => "allowed, as it had said".into(),
             Problem::Resent { .. } => {
                 format!("counted as {} at most", self.run.step(&evidence.records[index]).cost)
             }
@@ -127,7 +168,8 @@ pub(super) fn allows(legal: &Legal, evidence: &Evidence<'_>, index: usize) -> St
                 cause.map(|_| [record.clock().start + RETRY_MS, record.clock().end + RETRY_MS].into());
             verdicts.extend(refusals.into_iter().map(|(window, cap, reset_at)| {
                 let until = any_of(&retry_at.clone().unwrap_or(reset_at.into_iter().collect()), true);
-                format!("refused by {}={cap} until {until}", window.map_or("", Window::name))
+                let until = if until.is_empty() { until } else { format!(" until {until}") };
+                format!("refused by {}={cap}{until}", window.map_or("", Window::name))
             }));
             verdicts.join(" or ")
         }
@@ -135,16 +177,32 @@ pub(super) fn allows(legal: &Legal, evidence: &Evidence<'_>, index: usize) -> St
             verdicts.extend((!refusals.is_empty()).then(|| "refused".into()));
             let shown = record.outcome.answer().copied().unwrap_or_default();
             let amounts = |field| any_of(&legal.values(field), legal.is_range());
+            let has = |field| !legal.values(field).is_empty();
             let parts = [
-                shown.allowed.map(|_| verdicts.join(" or ")),
-                (shown.count.is_some() || !shown.shows_count())
+                (shown.allowed.is_some() || evidence.info.needs_verdict()).then(|| verdicts.join(" or ")),
+                ((shown.count.is_some() || !shown.shows_count()) && has(|it| it.count))
                     .then(|| format!("count {}", amounts(|it| it.count))),
                 shown.remaining.map(|_| format!("{} left", amounts(|it| Some(it.remaining)))),
-                shown.reset_at.map(|_| format!("reset {}", any_of(&legal.values(|it| it.reset_at), false))),
+                (shown.reset_at.is_some() && has(|it| it.reset_at)).then(|| {
+                    format!("reset {}", any_of(&legal.values(|it| it.reset_at), legal.bounds.is_some()))
+                }),
+                legal.waits.map(|_| format!("wait {}", waits(legal))),
             ];
             parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
         }
         _ => "ok".into(),
+    }
+}
+
+/// The twin's least and most.
+pub(super) fn spendable(Bounds { least, most }: Bounds) -> String {
+    any_of(&[least, most].map(|bound| bound.max(0).cast_unsigned()).into(), true)
+}
+
+fn waits(legal: &Legal) -> String {
+    match legal.waits.unwrap_or_default() {
+        (soonest, Some(latest)) => format!("{} ms", any_of(&[soonest, latest].into(), true)),
+        (soonest, None) => format!("{soonest} ms or more"),
     }
 }
 

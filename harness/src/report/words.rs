@@ -40,6 +40,7 @@ pub(super) fn message(outcome: &Outcome) -> Option<&str> {
 
 fn answered(op: Op, answer: &Answer) -> String {
     let verdict = answer.allowed.map(|allowed| if allowed { "allowed" } else { "refused" }.to_owned());
+    let wait = answer.wait_ms().map(|ms| format!("wait {} ms", number(ms)));
     let (parts, separator) = match op {
         Op::Refund | Op::Forget | Op::Reset => return "ok".into(),
         Op::Size => return format!("size {}", number(answer.count.map_or(f64::NAN, Number::get))),
@@ -52,7 +53,7 @@ fn answered(op: Op, answer: &Answer) -> String {
                 .reset_at
                 .filter(|_| answer.allowed == Some(false))
                 .map(|reset_at| format!("until {}", number(reset_at.get())));
-            ([verdict, window, until, None], " ")
+            ([verdict, window, until, wait.map(|wait| format!("({wait})")), None], " ")
         }
         Op::Hit | Op::Peek => {
             let count = answer.count.map(|count| format!("count {}", number(count.get())));
@@ -63,6 +64,7 @@ fn answered(op: Op, answer: &Answer) -> String {
                     count,
                     remaining,
                     answer.reset_at.map(|reset_at| format!("reset {}", number(reset_at.get()))),
+                    wait,
                 ],
                 ", ",
             )

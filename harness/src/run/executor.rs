@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use ratetwin_limiter::{Clock, SystemClock, Window};
+use ratetwin_limiter::{Clock, SystemClock};
 
 use super::watch::Journal;
 use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool, machine};
 use crate::history::{History, Record, Run};
-use crate::info::{Backend, Driver, SubjectInfo};
+use crate::info::{Backend, Driver};
 use crate::lock;
 use crate::reply::Outcome;
-use crate::scenario::{Caps, DEFAULT_WINDOW_MS, Keys, Op, PRESENT_MS, Scenario, Step};
+use crate::scenario::{Keys, Op, PRESENT_MS, Scenario, Step};
 use crate::text::{excerpt, with_log};
 
 /// One call may clear away all that a flood left, so each so many calls of a case add a time-out.
@@ -97,7 +97,7 @@ impl Executor {
             return Ok(());
         }
         let info = self.session()?.info();
-        let mut scenario = ordinary_scenario(info);
+        let mut scenario = info.ordinary_scenario();
         let others = [Op::Peek, Op::Refund, Op::Size, Op::Forget, Op::Reset]
             .into_iter()
             .filter(|op| op.ability().is_some_and(|ability| info.can(ability)));
@@ -185,7 +185,7 @@ impl Executor {
         log: String,
     ) -> Result<History, Halt> {
         self.check_machine([&outcome].into_iter(), &log)?;
-        let ordinary = Arc::new(ordinary_scenario(self.session()?.info()));
+        let ordinary = Arc::new(self.session()?.info().ordinary_scenario());
         if let Err((outcome, log)) = self.history(&ordinary, &Keys::of(&ordinary))? {
             let cause = match &outcome {
                 Outcome::Failed { message, .. } | Outcome::Crashed(message) => excerpt(message, 600),
@@ -216,14 +216,6 @@ impl Drop for Executor {
             lock(&self.pool.sessions).extend(self.session.take());
         }
     }
-}
-
-/// One plain attempt, under settings that any store takes.
-pub(crate) fn ordinary_scenario(info: &SubjectInfo) -> Scenario {
-    let mut step = Step::new(info.attempt(), &"a".into(), PRESENT_MS);
-    step.policy = (step.op == Op::Check).then(Caps::default);
-    step.policy.iter_mut().for_each(|caps| caps.set(Window::PerMin, Some(5)));
-    Scenario::new(info.profile.nearest_window(DEFAULT_WINDOW_MS).unwrap_or(DEFAULT_WINDOW_MS), 5, vec![step])
 }
 
 /// The scenario's `nth` call, as one that hung.

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub(crate) use direct::directly;
-pub(crate) use executor::{Executor, Halt, ordinary_scenario};
+pub(crate) use executor::{Executor, Halt};
 pub(crate) use panics::{catch_future, catch_panic};
 pub(crate) use procfs::{processes, threads};
 pub(crate) use reconnection::Reconnection;

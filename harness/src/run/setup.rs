@@ -15,6 +15,8 @@ use crate::scenario::{Op, Scenario, Step};
 pub(crate) struct Case {
     window_ms: u64,
     limit: u64,
+    bucket_size: u64,
+    block_ms: u64,
     supplied: Arc<Supplied>,
     namespace: OnceLock<String>,
     shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
@@ -34,6 +36,8 @@ impl Setup {
         let case = Arc::new(Case {
             window_ms: scenario.window_ms,
             limit: scenario.limit,
+            bucket_size: scenario.bucket_size(),
+            block_ms: scenario.block_ms(),
             supplied: Arc::clone(supplied),
             namespace: OnceLock::new(),
             shared: Mutex::default(),
@@ -57,6 +61,17 @@ impl Setup {
     /// How many hits a window allows. It is at least 1 and fits an `i32`.
     pub fn limit(&self) -> u64 {
         self.case.limit
+    }
+
+    /// How many tokens the bucket holds. It is the limit, unless the subject offers
+    /// [`bucket_size`](crate::SubjectBuilder::bucket_size).
+    pub fn bucket_size(&self) -> u64 {
+        self.case.bucket_size
+    }
+
+    /// How long a refusal bars its key, for a subject that offers [`block`](crate::SubjectBuilder::block).
+    pub fn block_ms(&self) -> u64 {
+        self.case.block_ms
     }
 
     /// A name of letters and digits that no other case has, for stores that share a server.

@@ -17,6 +17,8 @@ pub(crate) enum Extreme {
     Time(u64),
     Window(u64),
     Limit(u64),
+    BucketSize(u64),
+    Block(u64),
     Cost(u64),
     KeyBytes(usize),
 }
@@ -30,6 +32,8 @@ impl Scenario {
             steps().map(|step| step.last_at()).max().filter(|&at| at >= FAR_FUTURE_MS).map(Extreme::Time),
             (!ORDINARY_WINDOWS_MS.contains(&self.window_ms)).then_some(Extreme::Window(self.window_ms)),
             Some(self.limit).filter(is_large).map(Extreme::Limit),
+            self.bucket_size.filter(is_large).map(Extreme::BucketSize),
+            self.block_ms.filter(|ms| !ORDINARY_WINDOWS_MS.contains(ms)).map(Extreme::Block),
             steps().map(|step| step.cost).max().filter(is_large).map(Extreme::Cost),
             longest_key.filter(|&bytes| bytes > LONGEST_ORDINARY_KEY).map(Extreme::KeyBytes),
         ];

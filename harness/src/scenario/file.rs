@@ -190,7 +190,7 @@ fn check_nesting(bytes: &[u8]) -> Result<(), String> {
 }
 
 /// FNV-1a, which unlike the standard hashers is the same in every release.
-fn stable_hash(text: &str) -> u64 {
+pub(crate) fn stable_hash(text: &str) -> u64 {
     text.bytes()
         .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }

@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use caps::Caps;
 pub(crate) use extremes::{EARLY_DAYS_MS, Extreme, FAR_FUTURE_MS};
 pub(crate) use faults::{cuts_connection, delay_ms, delay_mut, loses_reply};
-pub(crate) use file::{read_limited, write_ascii_string};
+pub(crate) use file::{read_limited, stable_hash, write_ascii_string};
 pub(crate) use keys::{KeyId, Keys};
-pub(crate) use valid::{END_OF_TIME_MS, MAX_AMOUNT, MAX_WINDOW_MS};
+pub(crate) use valid::{END_OF_TIME_MS, MAX_AMOUNT, MAX_WINDOW_MS, horizon};
 
 use crate::Ability;
 
@@ -70,6 +70,14 @@ pub struct Scenario {
     #[serde(default = "one::<u64>")]
     #[cfg_attr(feature = "schema", schemars(range(min = 1, max = MAX_AMOUNT)))]
     pub(crate) limit: u64,
+    /// How many tokens a bucket holds. The default is the limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = MAX_AMOUNT)))]
+    pub(crate) bucket_size: Option<u64>,
+    /// How long a refusal bars its key, on a subject that offers `block`. The default is the window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = MAX_WINDOW_MS)))]
+    pub(crate) block_ms: Option<u64>,
     /// How far each client's clock is ahead of the backend's, by client.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) skew_ms: Vec<i64>,
@@ -214,6 +222,8 @@ impl Scenario {
             flaky: false,
             window_ms,
             limit,
+            bucket_size: None,
+            block_ms: None,
             skew_ms: Vec::new(),
             table: Settings::default(),
             earlier: Vec::new(),
@@ -238,6 +248,22 @@ impl Scenario {
     /// The name of the rule that it was found to break, if it names one.
     pub fn rule(&self) -> Option<&str> {
         self.rule.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn bucket_size(&self) -> u64 {
+        self.bucket_size.unwrap_or(self.limit)
+    }
+
+    #[inline]
+    pub(crate) fn block_ms(&self) -> u64 {
+        self.block_ms.unwrap_or(self.window_ms)
+    }
+
+    /// How long an empty bucket takes to fill.
+    pub(crate) fn fill_ms(&self) -> u64 {
+        let ms = (u128::from(self.bucket_size()) * u128::from(self.window_ms)).div_ceil(self.limit.into());
+        ms.try_into().unwrap_or(u64::MAX)
     }
 
     pub(crate) fn clients(&self) -> usize {

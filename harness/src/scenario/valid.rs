@@ -18,6 +18,11 @@ const MAX_CLIENTS: usize = 64;
 const MAX_OVERLAPPING_STEPS: usize = 64;
 const MAX_DELAY_MS: u64 = 86_400_000;
 
+/// The last time at which a call with this window may be made, leaving room for expiries, skew and delays.
+pub(crate) fn horizon(window_ms: u64) -> u64 {
+    END_OF_TIME_MS - 2 * window_ms - 3 * MAX_DELAY_MS
+}
+
 /// Reads steps, checking each as it is read so that an error carries its line.
 pub(super) fn steps<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step>, D::Error> {
     struct Checked(Step);
@@ -91,6 +96,14 @@ impl Scenario {
         within("format", self.format, FORMAT, FORMAT)?;
         within("window_ms", self.window_ms, 1, MAX_WINDOW_MS)?;
         within("limit", self.limit, 1, MAX_AMOUNT)?;
+        within("bucket_size", self.bucket_size(), 1, MAX_AMOUNT)?;
+        within("block_ms", self.block_ms(), 1, MAX_WINDOW_MS)?;
+        if self.fill_ms() > MAX_WINDOW_MS {
+            return Err(format!(
+                "`bucket_size` is {}, and must take at most 100 years to fill",
+                self.bucket_size()
+            ));
+        }
         if self.skew_ms.len() > MAX_CLIENTS || self.skew_spread_ms() > MAX_DELAY_MS {
             return Err(format!(
                 "`skew_ms` holds at most {MAX_CLIENTS} clocks, within {MAX_DELAY_MS} ms of each other"

@@ -67,7 +67,8 @@ pub(super) fn drop_steps(scenario: &Scenario, edits: &mut Edits) {
 }
 
 pub(super) fn lower_all(scenario: &mut Scenario, by: u64) {
-    scenario.limit = scenario.limit.saturating_sub(by).max(1);
+    let size = scenario.bucket_size.as_mut().unwrap_or(&mut scenario.limit);
+    *size = size.saturating_sub(by).max(1);
     for caps in scenario.steps.iter_mut().filter_map(|step| step.policy.as_mut()) {
         caps.enforced()
             .for_each(|(window, cap)| caps.set(window, Some(cap.saturating_sub(by).max(1) as u32)));
@@ -77,7 +78,7 @@ pub(super) fn lower_all(scenario: &mut Scenario, by: u64) {
 /// It takes a limit's worth of calls to reach a limit, so the two must come down together.
 pub(super) fn lower_limits(scenario: &Scenario, edits: &mut Edits) {
     let caps = scenario.steps.iter().flat_map(|step| step.caps().enforced()).map(|(_, cap)| cap);
-    let highest = caps.max().unwrap_or(scenario.limit);
+    let highest = caps.max().unwrap_or(scenario.bucket_size());
     if highest == 1 {
         return;
     }

@@ -5,6 +5,7 @@ mod calls;
 mod clues;
 mod features;
 mod keys;
+mod rate;
 mod rework;
 mod time;
 
@@ -48,7 +49,7 @@ const PASSES: &[Pass] = &[
 ];
 
 /// These make many tries for a seldom gain, so they wait until no pass gets further.
-const LAST_RESORTS: &[LastResort] = &[rework::drop_and_mend, rework::start_afresh];
+const LAST_RESORTS: &[LastResort] = &[rate::simplify, rework::drop_and_mend, rework::start_afresh];
 
 /// More steps than this are harder to read than a flood or a run that stands for them.
 const STEPS_AT_A_GLANCE: usize = 6;
@@ -112,8 +113,8 @@ impl Weight {
             has_partitions: scenario.table.partitions.is_some(),
             features: features::count(scenario) + scenario.steps.len().saturating_sub(STEPS_AT_A_GLANCE),
             steps: scenario.steps.len(),
-            amounts: scenario.limit + steps().map(amounts).sum::<u64>(),
-            window: time::window_rank(scenario.window_ms),
+            amounts: scenario.limit + scenario.bucket_size.unwrap_or(0) + steps().map(amounts).sum::<u64>(),
+            window: time::window_rank(scenario.window_ms) + scenario.block_ms.map_or(0, time::window_rank),
             keys: steps().filter_map(|step| step.key.as_deref()).map(keys::rank).sum(),
             times: steps().map(|step| u128::from(step.at) + u128::from(step.last_at())).sum(),
             numbers: steps().map(numbers).sum::<u64>()

@@ -124,6 +124,10 @@ pub(super) fn start_afresh(scenario: &Scenario, info: &SubjectInfo, edits: &mut 
         return;
     }
     let mut narrowed = SubjectInfo { abilities: 0, ..info.clone() };
+    [Ability::BucketSize, Ability::Block]
+        .into_iter()
+        .filter(|&it| info.can(it))
+        .for_each(|it| narrowed.offer(it));
     for step in &scenario.steps {
         let features = [
             (step.cost > 1, Ability::Cost),

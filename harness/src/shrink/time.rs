@@ -4,7 +4,8 @@ use super::Edits;
 use crate::scenario::Scenario;
 
 const DAY_MS: u64 = 86_400_000;
-const FAMILIAR_WINDOWS: &[u64] = &[60_000, 1_000, 3_600_000, 86_400_000, 2_592_000_000, 1_500, 100, 1];
+pub(super) const FAMILIAR_WINDOWS: &[u64] =
+    &[60_000, 1_000, 3_600_000, 86_400_000, 2_592_000_000, 1_500, 100, 1];
 
 pub(super) fn window_rank(window_ms: u64) -> u64 {
     let familiar = FAMILIAR_WINDOWS.iter().position(|&familiar| familiar == window_ms);
@@ -22,6 +23,7 @@ fn rescale(scenario: &mut Scenario, new_ms: u64, origin: u64, new_origin: u64) {
         };
         (span / old_ms).saturating_mul(new_ms).saturating_add(offset)
     };
+    scenario.block_ms = scenario.block_ms.map(|ms| scale(ms).max(1));
     for step in &mut scenario.steps {
         (step.at, step.every_ms) = (scale(step.at - origin).saturating_add(new_origin), scale(step.every_ms));
     }

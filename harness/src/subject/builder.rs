@@ -9,7 +9,7 @@ use futures_util::future::LocalBoxFuture;
 use super::Subject;
 use super::instances::OFFERED;
 use super::session::{LocalSession, Opener};
-use crate::info::{Driver, SubjectInfo};
+use crate::info::{Amend, Driver, SubjectInfo};
 use crate::reply::Outcome;
 use crate::run::{Call, Setup, SharedCall, Supply};
 use crate::scenario::Op;
@@ -82,6 +82,16 @@ impl<Closures> SubjectBuilder<Closures> {
         self.offering(Ability::Cost)
     }
 
+    /// Declares that its bucket holds [`Setup::bucket_size`] tokens, which may then differ from the limit.
+    pub fn bucket_size(self) -> Self {
+        self.offering(Ability::BucketSize)
+    }
+
+    /// Declares that a refusal bars its key for [`Setup::block_ms`], after which the key is as new.
+    pub fn block(self) -> Self {
+        self.offering(Ability::Block)
+    }
+
     /// Declares that instances opened for the same case share their counts.
     pub fn clients(self) -> Self {
         self.offering(Ability::Clients)
@@ -108,15 +118,20 @@ impl<Closures> SubjectBuilder<Closures> {
     fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {
         let Self { closures, info, supply, counts } = self;
         let (name, opener) = (info.name.clone(), opener(closures));
-        let connect = move |_: &_| {
+        let connect = move |_: &_, amend: &Amend| {
             if !counts {
                 return Err(Error::new(
                     "the subject has neither `hit` nor `check`, so there is nothing to check",
                 ));
             }
-            LocalSession::start(info.clone(), supply, opener.clone())
+            let mut amended = info.clone();
+            amend(&mut amended).map_err(Error::new)?;
+            if amended.backend != info.backend {
+                return Err(Error::new("only an adapter's `backend` can be overridden"));
+            }
+            LocalSession::start(amended, supply, opener.clone())
         };
-        Subject { name, connect: Arc::new(connect), replay_arguments: None }
+        Subject { name, start: Arc::new(connect), replay_arguments: None }
     }
 }
 

@@ -10,7 +10,11 @@ use std::sync::Arc;
 
 pub use builder::{Async, Blocking, SubjectBuilder};
 
-use crate::run::{Connect, Setup};
+use crate::Error;
+use crate::info::{Amend, SubjectInfo};
+use crate::run::{Connect, Session, Setup, Timeouts};
+
+type Start = dyn Fn(&Timeouts, &Amend) -> Result<Box<dyn Session>, Error> + Send + Sync;
 
 /// A store or limiter that the harness can open afresh for each case.
 ///
@@ -25,7 +29,7 @@ use crate::run::{Connect, Setup};
 #[derive(Clone)]
 pub struct Subject {
     name: String,
-    pub(crate) connect: Arc<Connect>,
+    start: Arc<Start>,
     pub(crate) replay_arguments: Option<Vec<String>>,
 }
 
@@ -54,7 +58,7 @@ impl Subject {
         Self {
             name: words.join(" "),
             replay_arguments: Some(std::iter::once("--".into()).chain(words).collect()),
-            connect: Arc::new(move |timeouts| crate::adapter::connect(&command, timeouts)),
+            start: Arc::new(move |timeouts, amend| crate::adapter::connect(&command, timeouts, amend)),
         }
     }
 
@@ -63,6 +67,39 @@ impl Subject {
     #[must_use]
     pub fn built_in(self) -> Self {
         Self { replay_arguments: Some(vec!["--subject".into(), self.name.clone()]), ..self }
+    }
+
+    /// The same subject with these fields of its profile overridden. They are a JSON object, as an adapter
+    /// would write it. With another `algorithm`, the fields that chose a variant of the old one are dropped.
+    ///
+    /// ```
+    /// let subject = ratetwin::Subject::command(["node", "adapter.js"]);
+    /// assert!(subject.clone().overriding(r#"{"algorithm": "gcra"}"#).is_ok());
+    /// assert!(subject.overriding(r#"{"algorithm": "bucket"}"#).is_err());
+    /// ```
+    pub fn overriding(self, profile: &str) -> Result<Self, Error> {
+        let fields = serde_json::from_str(profile).map_err(|error| {
+            Error::new(format!(r#"a profile is a JSON object, such as {{"algorithm":"gcra"}}: {error}"#))
+        })?;
+        SubjectInfo::new("", crate::info::Driver::Adapter).declare(&fields).map_err(Error::new)?;
+        let option = ["--profile".into(), serde_json::Value::from(fields.clone()).to_string()];
+        let replay_arguments = self.replay_arguments.as_ref().map(|rest| [&option, &rest[..]].concat());
+        Ok(Self { replay_arguments, ..self.amended(move |info| info.redeclare(&fields)) })
+    }
+
+    pub(crate) fn amended(
+        self,
+        first: impl Fn(&mut SubjectInfo) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        let (start, first) = (self.start, Arc::new(first));
+        let start: Arc<Start> =
+            Arc::new(move |timeouts, then| start(timeouts, &|info| first(info).and_then(|()| then(info))));
+        Self { start, ..self }
+    }
+
+    pub(crate) fn connect(&self) -> Arc<Connect> {
+        let start = Arc::clone(&self.start);
+        Arc::new(move |timeouts| start(timeouts, &|_| Ok(())))
     }
 
     /// Its name. An adapter's is its command until it has greeted.

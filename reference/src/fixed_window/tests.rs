@@ -2,11 +2,19 @@
 
 use super::*;
 use crate::model::Answer;
-use crate::registry::{Algorithm, State, Twin};
+use crate::registry::{State, Twin};
+use crate::{Algorithm, Refill, Starts};
 
 const GRID: Settings = Settings {
+    algorithm: Algorithm::FixedWindow,
     window_ms: 10,
     limit: 2,
+    bucket_size: 2,
+    block_ms: 0,
+    refill: Refill::Continuous,
+    starts: Starts::Full,
+    clock_slack_ms: 0,
+    retry_slack_ms: 0,
     anchor: Anchor::Epoch,
     boundary: Boundary::New,
     charges: Charges::All,
@@ -19,7 +27,7 @@ const FIRST_HIT_OLD: Settings = Settings { boundary: Boundary::Old, ..FIRST_HIT 
 const FIRST_HIT_ADMITTED: Settings = Settings { charges: Charges::Admitted, ..FIRST_HIT };
 
 fn twin(settings: Settings) -> Twin {
-    Twin::new(Algorithm::FixedWindow, settings)
+    Twin::new(settings)
 }
 
 fn hit(now: u64) -> Call<'static> {

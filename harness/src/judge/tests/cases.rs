@@ -136,11 +136,8 @@ fn as_step(kind: Kind, call: &Call, key: &str) -> Step {
 fn as_outcome(call: &Call) -> Outcome {
     let number = |number: u64| Some((number as f64).into());
     let nothing = Answer { reset_at: call.reset_at.and_then(number), ..Answer::default() };
-    let named = |nth: usize| Named {
-        window: Some(window_of(call.windows[nth].0)),
-        limit: None,
-        retry_after_ms: None,
-    };
+    let named =
+        |nth: usize| Named { window: Some(window_of(call.windows[nth].0)), limit: None, reset_in_ms: None };
     Outcome::Answered(match call.said {
         Said::Count(count) => Answer { count: number(count), ..nothing },
         Said::Remaining(count) => Answer { remaining: number(count), ..nothing },

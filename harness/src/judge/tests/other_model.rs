@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use ratetwin_reference::model::{Answer, Call, Expected, Model, Period};
+use ratetwin_reference::model::{Answer, Bounds, Call, Expected, Model, Period, When};
 
 use crate::judge::operation::{Kind, Operation, Step};
 use crate::judge::search::{BUDGET, Conclusion, Search};
@@ -40,6 +40,10 @@ impl Model for Log {
         unreachable!("only reports ask")
     }
 
+    fn may_spend(&self, _: &Self::State, _: &When) -> Bounds {
+        unreachable!("only waits, the generator and reports ask")
+    }
+
     fn period(&self, _: &Self::State, _: u64) -> Option<Period> {
         unreachable!("only the generator and reports ask")
     }
@@ -54,7 +58,7 @@ fn search(model: Log, lost: u32, refused_at: u64) -> Conclusion<Vec<(u64, bool)>
     let refusal = Call { answer: Answer::verdict(false), ..Call::hit_at(refused_at) };
     let calls = (0..lost).map(|now| Call::hit_at(now.into())).chain([refusal]);
     let operation = |(nth, call): (u32, Call<'static>)| {
-        let steps = vec![Step { kind: Kind::Plain, limit: 0, model, call }];
+        let steps = vec![Step { kind: Kind::Plain, is_joined: false, limit: 0, model, call }];
         Operation {
             record: nth as usize,
             start: 2 * nth,
@@ -63,7 +67,8 @@ fn search(model: Log, lost: u32, refused_at: u64) -> Conclusion<Vec<(u64, bool)>
         }
     };
     let operations: Vec<_> = (0..).zip(calls).map(operation).collect();
-    Search::new(&operations, u32::MAX).run(BUDGET / 100, None)
+    let search = || Search::new(&operations, u32::MAX);
+    search().widened().unwrap_or_else(search).run(BUDGET / 100, None)
 }
 
 #[test]

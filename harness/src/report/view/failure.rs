@@ -11,7 +11,7 @@ use crate::Rule;
 use crate::judge::hot_partition::{self, RefusalCause};
 use crate::judge::{Evidence, Legal, Problem, explain};
 use crate::reply::Outcome;
-use crate::report::violation::allows;
+use crate::report::violation::{allows, spendable};
 use crate::report::words::{gist, message};
 use crate::report::{Failure, Reruns};
 use crate::scenario::Op;
@@ -56,7 +56,6 @@ pub(crate) struct Call {
     pub(crate) said: String,
     /// The text of an error or a crash, which is too long for a cell.
     pub(crate) message: Option<String>,
-    #[cfg_attr(not(feature = "html"), allow(dead_code, reason = "only the page charts it"))]
     pub(crate) legal: Option<Legal>,
     pub(crate) is_wrong: bool,
     /// What the broken rule wanted of this call, where that is not an answer.
@@ -93,6 +92,12 @@ impl FailureView {
             .iter()
             .any(Row::joins)
             .then(|| "Some calls overlap, and may take effect in any order.".to_owned());
+        let has_bounds = rows
+            .iter()
+            .filter_map(Row::call)
+            .any(|call| call.legal.as_ref().is_some_and(|it| it.bounds.is_some()));
+        let bounds = has_bounds
+            .then(|| "\"has\" is the least and the most that the key may spend before the call.".to_owned());
         let denied =
             if let Problem::Answer { denied, .. } = failure.violation.problem { denied } else { None };
         let denied = denied.map(|call| {
@@ -104,7 +109,7 @@ impl FailureView {
             rule: failure.rule(),
             sentence: visible(&failure.sentence()),
             settings: settings::describe(failure),
-            notes: [overlap, labels.late_difference(run, &shown, wrong), denied]
+            notes: [bounds, overlap, labels.late_difference(run, &shown, wrong), denied]
                 .into_iter()
                 .flatten()
                 .chain(super::needs(failure))
@@ -183,6 +188,9 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
         }
         if index == failure.violation.record {
             call.blame(failure);
+        }
+        if let Some(bounds) = call.legal.as_ref().and_then(|legal| legal.bounds) {
+            call.allows += &format!(" (has {})", spendable(bounds));
         }
         rows.push(Row::Call(Box::new(call)));
     }

@@ -14,6 +14,8 @@ pub(in crate::report) fn needs(failure: &Failure) -> Vec<String> {
             Extreme::Time(at) => around(at),
             Extreme::Window(ms) => format!("a window of {}", span(ms)),
             Extreme::Limit(limit) => format!("a limit of {}", grouped(limit)),
+            Extreme::BucketSize(size) => format!("a bucket of {}", grouped(size)),
+            Extreme::Block(ms) => format!("a block of {}", span(ms)),
             Extreme::Cost(cost) => format!("a cost of {}", grouped(cost)),
             Extreme::KeyBytes(bytes) => format!("a key of {} bytes", grouped(bytes as u64)),
         });

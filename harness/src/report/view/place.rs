@@ -23,6 +23,7 @@ pub(crate) struct Place {
 pub(super) fn of_calls(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
     let (records, mut states, mut places) = (evidence.records, States::default(), Vec::new());
     let (earliest, mut previous) = (records.iter().map(|record| record.now).min().unwrap_or(0), None);
+    let has_windows = Limit::has_own_periods(evidence.info);
     let behind = |index: usize| records[index].latest - records[index].now;
     for (index, record) in records.iter().enumerate() {
         let op = evidence.run.step(record).op;
@@ -41,6 +42,11 @@ pub(super) fn of_calls(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
                 (Some((limit, period)), _) => {
                     in_shared_window(&limit, period, record.now, earliest, previous.replace(record.now))
                 }
+                (_, Some(_)) if !has_windows => {
+                    let gap = previous.replace(record.now).and_then(|before| record.now.checked_sub(before));
+                    let text = gap.filter(|&ms| ms > 0).map(|ms| format!("{} later", span(ms)));
+                    Place { text: text.unwrap_or_default(), crossed: None }
+                }
                 (_, Some(limit)) if op.takes_key() && op != Op::Forget => {
                     in_own_window(&limit, states.period(&limit, record.key, record.now), record, op)
                 }
@@ -53,7 +59,7 @@ pub(super) fn of_calls(evidence: &Evidence<'_>, shown: &[usize]) -> Vec<Place> {
         }
         if let Op::Forget | Op::Reset = op {
             states.forget(&evidence.store_limit.twin, record.key);
-        } else if !matches!(record.outcome, Outcome::Failed { may_have_applied: false, .. }) {
+        } else if has_windows && !matches!(record.outcome, Outcome::Failed { may_have_applied: false, .. }) {
             states.assume(op, limits, record.key, record.now);
         }
     }

@@ -3,7 +3,7 @@
 use crate::report::Failure;
 use crate::scenario::{Caps, Op, Scenario};
 use crate::text::{counted, grouped, span};
-use crate::{Anchor, Boundary, Charges};
+use crate::{Ability, Algorithm, Anchor, Boundary, Charges, PolicyCharges, Refill, Starts};
 
 pub(super) fn describe(failure: &Failure) -> String {
     let (scenario, profile) = (&*failure.run.scenario, &failure.info.profile);
@@ -13,12 +13,43 @@ pub(super) fn describe(failure: &Failure) -> String {
     } else {
         parts.push(format!("window {}, limit {}", span(scenario.window_ms), scenario.limit));
     }
+    let tokens = scenario.bucket_size();
+    parts.extend(
+        match profile.algorithm {
+            Algorithm::TokenBucket => Some(format!("a bucket of {tokens}")),
+            Algorithm::SlidingLog => Some("a sliding log".into()),
+            Algorithm::SlidingCounter => Some("a sliding counter".into()),
+            Algorithm::Any => Some(format!("any algorithm, with a burst of {tokens}")),
+            Algorithm::Own(_) => Some(format!("its own model, with a bucket of {tokens}")),
+            _ => scenario.bucket_size.map(|size| format!("a bucket of {size}, which a fixed window ignores")),
+        }
+        .filter(|_| failure.info.attempt() == Op::Hit),
+    );
+    parts.extend(
+        failure
+            .info
+            .can(Ability::Block)
+            .then(|| format!("a refusal blocks for {}", span(scenario.block_ms()))),
+    );
     let declared = [
-        (profile.anchor != Anchor::Epoch, "a key's first hit opens its window"),
+        (profile.refill == Some(Refill::Token), "it gains whole tokens"),
+        (profile.refill == Some(Refill::Window), "it gains its limit once a window"),
+        (profile.starts == Some(Starts::Empty), "it starts empty"),
+        (profile.anchor == Anchor::FirstHit, "a key's first hit opens its window"),
+        (profile.anchor == Anchor::PerKey, "each key has a grid of its own"),
+        (profile.policy_charges == PolicyCharges::Each, "each window below its cap counts a check"),
+        (profile.policy_charges == PolicyCharges::AllOrNothing, "no window counts a refused check"),
         (profile.boundary == Boundary::Old, "a window includes its end"),
-        (profile.charges == Charges::Admitted, "refused hits are not counted"),
+        (
+            profile.is_fixed_window() && profile.charges == Some(Charges::Admitted),
+            "refused hits are not counted",
+        ),
+        (!profile.is_fixed_window() && profile.charges == Some(Charges::All), "refused hits are counted"),
     ];
     parts.extend(declared.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned()));
+    parts.extend(
+        profile.clock_slack_ms.filter(|&ms| ms > 1).map(|ms| format!("its clock may be {} off", span(ms))),
+    );
     parts.extend(profile.capacity.map(|keys| format!("capacity {}", counted(keys, "key"))));
 
     for (client, &skew_ms) in scenario.skew_ms.iter().enumerate().filter(|&(_, &skew_ms)| skew_ms != 0) {

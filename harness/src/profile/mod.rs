@@ -1,10 +1,15 @@
 //! How a store differs from the contract on purpose.
 
-use ratetwin_reference::registry::Algorithm;
-use ratetwin_reference::{Anchor, Boundary, Charges};
-use serde_json::Value;
+mod values;
 
-use crate::scenario::{MAX_AMOUNT, MAX_WINDOW_MS};
+use std::ops::RangeInclusive;
+
+use ratetwin_reference::{Algorithm, Anchor, Boundary, Charges, OwnModel, Refill, Starts, Usage};
+use serde_json::Value;
+pub use values::{KeyKind, PolicyCharges};
+pub(crate) use values::{Named, Wire};
+
+use crate::scenario::{END_OF_TIME_MS, MAX_AMOUNT, MAX_WINDOW_MS};
 
 macro_rules! profile {
     ($($(#[$doc:meta])* $field:ident($given:ty): $kept:ty = $default:expr;)*) => {
@@ -16,14 +21,21 @@ macro_rules! profile {
         /// let profile = Profile::new().anchor(Anchor::FirstHit).window_step_ms(1_000);
         /// # assert_ne!(profile, Profile::new());
         /// ```
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Eq)]
         #[must_use]
-        pub struct Profile { pub(crate) algorithm: Algorithm, $(pub(crate) $field: $kept,)* }
+        pub struct Profile { $(pub(crate) $field: $kept,)* }
+
+        impl PartialEq for Profile {
+            fn eq(&self, other: &Self) -> bool {
+                let (own, other) = (self.without_defaults(), other.without_defaults());
+                $(own.$field == other.$field)&&*
+            }
+        }
 
         impl Profile {
             /// The contract, with no differences.
             pub const fn new() -> Self {
-                Self { algorithm: Algorithm::FixedWindow, $($field: $default,)* }
+                Self { $($field: $default,)* }
             }
 
             $($(#[$doc])* pub fn $field(self, $field: $given) -> Self {
@@ -35,20 +47,44 @@ macro_rules! profile {
 
             /// Each field that differs from the contract, with its value as an adapter would write it.
             pub(crate) fn differences(&self) -> Vec<(&'static str, Value)> {
-                let fields = [$((stringify!($field), self.$field != Self::new().$field, self.$field.to_json()),)*];
+                let own = self.without_defaults();
+                let fields = [$((stringify!($field), own.$field != Self::new().$field, own.$field.to_json()),)*];
                 fields.into_iter().filter_map(|(name, differs, value)| differs.then_some((name, value))).collect()
+            }
+
+            /// Sets the field with this name, if there is one, or says what it takes. `null` is its default.
+            pub(crate) fn set(&mut self, name: &str, value: &Value) -> Result<(), String> {
+                match name {
+                    $(stringify!($field) => {
+                        self.$field = if value.is_null() { $default } else { Wire::from_json(value)? };
+                    })*
+                    _ => {}
+                }
+                Ok(())
             }
         }
     };
 }
 
 profile! {
+    /// How it decides.
+    algorithm(Algorithm): Algorithm = Algorithm::FixedWindow;
+    /// How a bucket earns its tokens: continuously, unless this is set.
+    refill(Refill): Option<Refill> = None;
+    /// What a new key's bucket holds: all that it can, unless this is set.
+    starts(Starts): Option<Starts> = None;
     /// Where windows start.
     anchor(Anchor): Anchor = Anchor::Epoch;
     /// Which window holds the instant at which one ends.
     boundary(Boundary): Boundary = Boundary::New;
-    /// Whether a hit over the limit is counted.
-    charges(Charges): Charges = Charges::All;
+    /// Whether a hit over the limit is counted. By default a fixed window counts it, and no other algorithm does.
+    charges(Charges): Option<Charges> = None;
+    /// Which windows of a policy count a check that is refused.
+    policy_charges(PolicyCharges): PolicyCharges = PolicyCharges::InOrder;
+    /// How far off it may be in any elapsed time. The default is 0 for a fixed window, and otherwise 1.
+    clock_slack_ms(u64): Option<u64> = None;
+    /// How much longer than needed a wait may be, for stores that round up.
+    retry_slack_ms(u64): u64 = 0;
     /// How far `reset_at` may be from the true end, for stores that round.
     reset_slack_ms(u64): u64 = 0;
     /// The shortest window that it supports.
@@ -57,6 +93,22 @@ profile! {
     window_max_ms(u64): Option<u64> = None;
     /// It supports only windows that are a multiple of this.
     window_step_ms(u64): u64 = 1;
+    /// The lowest limit that it takes.
+    limit_min(u64): u64 = 1;
+    /// The highest limit that it takes.
+    limit_max(u64): u64 = MAX_AMOUNT;
+    /// The largest bucket that it takes.
+    bucket_size_max(u64): u64 = MAX_AMOUNT;
+    /// The longest that an empty bucket of its may take to fill.
+    fill_max_ms(u64): Option<u64> = None;
+    /// The earliest time that it is given.
+    time_min_ms(u64): u64 = 0;
+    /// The latest time that it is given.
+    time_max_ms(u64): u64 = END_OF_TIME_MS;
+    /// The most time that one case covers.
+    span_max_ms(u64): u64 = END_OF_TIME_MS;
+    /// The keys that it takes.
+    keys(KeyKind): KeyKind = KeyKind::Any;
     /// Longer keys may be refused with an error, but never confused.
     key_max_bytes(u64): Option<u64> = None;
     /// Once more distinct keys than this have been touched, any key may be forgotten.
@@ -91,31 +143,6 @@ profile! {
     cluster(bool): bool = false;
 }
 
-/// A field's value as the protocol writes it.
-trait ToJson {
-    fn to_json(self) -> Value;
-}
-
-macro_rules! to_json {
-    ($($type:ty: $convert:expr;)*) => {$(
-        impl ToJson for $type {
-            fn to_json(self) -> Value {
-                $convert(self)
-            }
-        }
-    )*};
-}
-
-to_json! {
-    u64: Value::from;
-    Option<u64>: Value::from;
-    bool: Value::from;
-    &[&str]: Value::from;
-    Anchor: |anchor| Value::from(if anchor == Anchor::Epoch { "epoch" } else { "first-hit" });
-    Boundary: |boundary| Value::from(if boundary == Boundary::New { "new" } else { "old" });
-    Charges: |charges| Value::from(if charges == Charges::All { "all" } else { "admitted" });
-}
-
 impl Default for Profile {
     fn default() -> Self {
         Self::new()
@@ -123,6 +150,48 @@ impl Default for Profile {
 }
 
 impl Profile {
+    /// Judges it by a model of your own, in place of an algorithm that ratetwin knows.
+    ///
+    /// The function says how much a key may spend. A cost up to the range's start must be allowed, one over its
+    /// end must be refused, and between them either verdict stands. It must depend on its argument alone, and as
+    /// the time grows neither end may fall.
+    pub fn model(self, may_spend: fn(&Usage<'_>) -> RangeInclusive<u64>) -> Self {
+        self.algorithm(Algorithm::Own(OwnModel::new(may_spend)))
+    }
+
+    #[inline]
+    pub(crate) fn is_fixed_window(&self) -> bool {
+        matches!(self.algorithm, Algorithm::FixedWindow)
+    }
+
+    #[inline]
+    pub(crate) fn charges_in_force(&self) -> Charges {
+        self.charges.unwrap_or(if self.is_fixed_window() { Charges::All } else { Charges::Admitted })
+    }
+
+    #[inline]
+    pub(crate) fn clock_slack_in_force(&self) -> u64 {
+        self.clock_slack_ms.unwrap_or(u64::from(!self.is_fixed_window()))
+    }
+
+    /// Saying what would hold anyway makes no difference.
+    fn without_defaults(self) -> Self {
+        let plain = Self::new().algorithm(self.algorithm);
+        Self {
+            refill: self.refill.filter(|&refill| refill != Refill::default()),
+            starts: self.starts.filter(|&starts| starts != Starts::default()),
+            charges: self.charges.filter(|&charges| charges != plain.charges_in_force()),
+            clock_slack_ms: self.clock_slack_ms.filter(|&ms| ms != plain.clock_slack_in_force()),
+            ..self
+        }
+    }
+
+    /// The same ranges and slacks, with the algorithm and its variant of `design`.
+    pub(crate) fn with_design(self, design: Self) -> Self {
+        let Self { algorithm, refill, starts, anchor, boundary, charges, .. } = design;
+        Self { algorithm, refill, starts, anchor, boundary, charges, ..self }
+    }
+
     /// Whether the subject may refuse this key for its length.
     pub(crate) fn is_too_long(&self, key: &str) -> bool {
         self.key_max_bytes.is_some_and(|most| key.len() as u64 > most)
