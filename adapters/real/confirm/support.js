@@ -42,16 +42,21 @@ async function startServer(program, args, ready) {
   throw new Error(`${program} did not start`);
 }
 
+/** A client of a Redis of its own. */
+export async function ownRedis() {
+  const folder = scratchFolder();
+  const socket = join(folder, "redis.sock");
+  const args = ["--port", "0", "--unixsocket", socket, "--dir", folder, "--save", ""];
+  await startServer("redis-server", args, /ready to accept connections/i);
+  return connectRedis(socket);
+}
+
 /**
  * rate-limit-redis on a Redis of its own.
  * @param {number} windowMs
  */
 export async function redisStore(windowMs) {
-  const folder = scratchFolder();
-  const socket = join(folder, "redis.sock");
-  const args = ["--port", "0", "--unixsocket", socket, "--dir", folder, "--save", ""];
-  await startServer("redis-server", args, /ready to accept connections/i);
-  const client = await connectRedis(socket);
+  const client = await ownRedis();
   const store = new RedisStore({
     sendCommand: (command, ...args) =>
       /** @type {Promise<import("rate-limit-redis").RedisReply>} */ (client.call(command, ...args)),

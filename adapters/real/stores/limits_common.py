@@ -1,12 +1,20 @@
-"""What the fixed-window stores of limits have in common."""
+"""What the stores of limits have in common."""
 
 import threading
 
 from limits import RateLimitItemPerSecond
 from limits.storage import Storage
 from limits.strategies import FixedWindowRateLimiter
+from redis import ConnectionPool
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from ratetwin_adapter import Answer, Call, Opening
+
+
+def redis_pool(endpoint: str) -> ConnectionPool:
+    # A command that is sent again after a lost reply would be the client's double count, not the store's.
+    return ConnectionPool.from_url(endpoint, retry=Retry(NoBackoff(), 0))
 
 
 class FixedWindow:

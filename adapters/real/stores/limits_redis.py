@@ -1,18 +1,14 @@
 """The Redis storage of limits."""
 
 from limits.storage import RedisStorage
-from limits_common import FixedWindow
-from redis import ConnectionPool
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from limits_common import FixedWindow, redis_pool
 
 from ratetwin_adapter import Opening, serve
 
 
 class Redis(FixedWindow):
     def __init__(self, opening: Opening) -> None:
-        # A command that is sent again after a lost reply would be the client's double count, not the store's.
-        self.pool = ConnectionPool.from_url(opening.endpoint, retry=Retry(NoBackoff(), 0))
+        self.pool = redis_pool(opening.endpoint)
         super().__init__(opening, RedisStorage(opening.endpoint, self.pool))
 
     def close(self) -> None:
