@@ -14,6 +14,7 @@ Examples:
   ratetwin check                          check the production limiters
   ratetwin check zoo:late-boundary        see a failure
   ratetwin check -- python3 adapter.py    check a store in any language
+  ratetwin identify -- node adapter.js    learn which algorithm a store has
   ratetwin replay ratetwin-failures       run saved scenarios again
   ratetwin mock --faults faults.json      serve DynamoDB with faults
 
@@ -25,6 +26,13 @@ Examples:
   ratetwin check --seed 7 --cases 100000 --shard 2/4 --junit report.xml
   ratetwin check zoo:dynamodb-sdk-retries --html report.html
   ratetwin check --keep-going --save failures -- node adapter.mjs";
+
+const IDENTIFY_EXAMPLES: &str = "\
+Examples:
+  ratetwin identify -- python3 adapter.py
+  ratetwin identify --profile '{\"clock_slack_ms\":1000}' --json profile.json -- node adapter.js
+
+Exit status: 0 a profile fits, 1 none does, 2 inconclusive or bad usage.";
 
 const REPLAY_EXAMPLES: &str = "\
 Examples:
@@ -55,6 +63,9 @@ pub(crate) enum Command {
     /// Check subjects against the twin on generated cases
     #[command(after_help = CHECK_EXAMPLES)]
     Check(Check),
+    /// Find the narrowest profile that a subject fits
+    #[command(after_help = IDENTIFY_EXAMPLES)]
+    Identify(Identify),
     /// Run saved scenarios or fuzzer inputs again
     #[command(after_help = REPLAY_EXAMPLES)]
     Replay(Replay),
@@ -110,13 +121,29 @@ pub(crate) struct Replay {
 }
 
 #[derive(Args)]
-pub(crate) struct Common {
+pub(crate) struct Identify {
+    /// A built-in subject (see `list`)
+    #[arg(value_name = "SUBJECT", conflicts_with = "command", required_unless_present = "command")]
+    pub(crate) subject: Option<String>,
+    /// How many cases a design must pass [default: as for `check`]
+    #[arg(long, value_name = "N")]
+    pub(crate) cases: Option<u64>,
+    /// Cap floods and runs at so many calls, for a slow store
+    #[arg(long, value_name = "N")]
+    pub(crate) largest_case: Option<u32>,
+    /// Write the profile as JSON; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub(crate) json: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) search: Search,
+}
+
+/// What every command that runs a subject takes.
+#[derive(Args)]
+pub(crate) struct Search {
     /// The same seed gives the same cases [default: random, and printed]
     #[arg(long, value_name = "N")]
     pub(crate) seed: Option<u64>,
-    /// Spend the whole budget, and report each distinct fault once
-    #[arg(long)]
-    pub(crate) keep_going: bool,
     /// How many threads; without a number, or with 0, one for each core
     #[arg(long, value_name = "N", num_args = 0..=1, default_value_t = 1, default_missing_value = "0")]
     #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
@@ -127,6 +154,21 @@ pub(crate) struct Common {
     /// Leave out a rule whose failure is known; may be repeated
     #[arg(long, value_name = "RULE")]
     pub(crate) ignore: Vec<Rule>,
+    /// Override fields of the subject's profile for this run, such as '{"algorithm":"gcra"}'; may be repeated
+    #[arg(long, value_name = "JSON")]
+    pub(crate) profile: Vec<String>,
+    /// An adapter for a store in any language
+    #[arg(last = true, value_name = "COMMAND")]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    #[command(flatten)]
+    pub(crate) search: Search,
+    /// Spend the whole budget, and report each distinct fault once
+    #[arg(long)]
+    pub(crate) keep_going: bool,
     /// Pass over the known fault that a saved scenario shows, or a folder of them; may be repeated
     #[arg(long, value_name = "PATH")]
     pub(crate) waive: Vec<PathBuf>,
@@ -146,9 +188,6 @@ pub(crate) struct Common {
     /// Write a page with a timeline of each failure; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Reports")]
     pub(crate) html: Option<PathBuf>,
-    /// An adapter for a store in any language
-    #[arg(last = true, value_name = "COMMAND")]
-    pub(crate) command: Vec<OsString>,
 }
 
 #[derive(Args)]

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use ratetwin::{Campaign, FAILURES_FOLDER, Report, Saved, Subject, SubjectReport, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-use crate::arguments::{Check, Common, Replay};
+use crate::arguments::{Check, Common, Replay, Search};
 use crate::output::Output;
 
 /// Signals often come in pairs, as `timeout` sends them. Only one that comes this long after the first exits at once.
 const TIME_TO_WRITE_REPORTS: Duration = Duration::from_secs(15);
 
 pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
-    let subjects = subjects(&arguments.subjects, &arguments.common)?;
+    let subjects = subjects(&arguments.subjects, &arguments.common.search)?;
     let mut output = Output::prepare(&arguments.common)?;
-    let (mut campaign, stop) = campaign(&arguments.common, &output)?;
+    let (mut campaign, stop) = saving_campaign(&arguments.common, &output)?;
     campaign = arguments.cases.into_iter().fold(campaign, Campaign::cases);
     campaign = arguments.time.into_iter().fold(campaign, Campaign::time);
     campaign = arguments.largest_case.into_iter().fold(campaign, Campaign::largest_case);
@@ -32,10 +32,10 @@ pub(crate) fn check(arguments: Check) -> Result<Verdict, String> {
 }
 
 pub(crate) fn replay(arguments: Replay) -> Result<Verdict, String> {
-    let subjects = subjects(&arguments.subject, &arguments.common)?;
+    let subjects = subjects(&arguments.subject, &arguments.common.search)?;
     let saved = load(&arguments.paths)?;
     let mut output = Output::prepare(&arguments.common)?;
-    let (campaign, stop) = campaign(&arguments.common, &output)?;
+    let (campaign, stop) = saving_campaign(&arguments.common, &output)?;
 
     let mut reports: Vec<SubjectReport> =
         until_stopped(&subjects, &stop).map(|subject| campaign.replay(subject, &saved)).collect();
@@ -67,9 +67,16 @@ fn until_stopped<'a>(subjects: &'a [Subject], stop: &'a AtomicBool) -> impl Iter
     subjects.iter().take(1).chain(subjects.iter().skip(1).take_while(|_| !stop.load(Ordering::Relaxed)))
 }
 
-fn subjects(names: &[String], common: &Common) -> Result<Vec<Subject>, String> {
-    if !common.command.is_empty() {
-        return Ok(vec![Subject::command(&common.command)]);
+pub(crate) fn subjects(names: &[String], search: &Search) -> Result<Vec<Subject>, String> {
+    let overridden =
+        |subject: Subject| search.profile.iter().try_fold(subject, |it, json| it.overriding(json));
+    let subjects = named(names, search)?.into_iter().map(overridden);
+    subjects.collect::<Result<_, _>>().map_err(|error| format!("--profile: {error}"))
+}
+
+fn named(names: &[String], search: &Search) -> Result<Vec<Subject>, String> {
+    if !search.command.is_empty() {
+        return Ok(vec![Subject::command(&search.command)]);
     }
     if std::env::args_os().next_back().is_some_and(|last| last == "--") {
         return Err("`--` must be followed by the adapter's command".into());
@@ -103,7 +110,10 @@ fn unknown_subject(name: &str) -> String {
 }
 
 /// The campaign that the options describe, and the flag that Ctrl-C sets to end it.
-fn campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBool>), String> {
+pub(crate) fn campaign<R>(
+    search: &Search,
+    output: &Output<R>,
+) -> Result<(Campaign, Arc<AtomicBool>), String> {
     let stop = Arc::new(AtomicBool::new(false));
     let flag = Arc::clone(&stop);
     let mut first_signal = None;
@@ -118,17 +128,20 @@ fn campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBoo
     let meter = output.meter();
     let campaign = Campaign::new()
         .on_progress(move |progress| meter.tell(progress))
-        .keep_going(common.keep_going)
-        .jobs(common.jobs.into())
-        .timeout(common.timeout)
-        .save_in(common.save.clone().unwrap_or_else(|| FAILURES_FOLDER.into()))
-        .program(
-            std::env::args_os()
-                .next()
-                .map_or_else(|| "ratetwin".into(), |program| program.to_string_lossy().into_owned()),
-        )
+        .jobs(search.jobs.into())
+        .timeout(search.timeout)
         .stop_on(Arc::clone(&stop));
-    let campaign = load(&common.waive)?.into_iter().fold(campaign, Campaign::waive);
-    let campaign = common.ignore.iter().copied().fold(campaign, Campaign::ignore);
-    Ok((common.seed.into_iter().fold(campaign, Campaign::seed), stop))
+    let campaign = search.ignore.iter().copied().fold(campaign, Campaign::ignore);
+    Ok((search.seed.into_iter().fold(campaign, Campaign::seed), stop))
+}
+
+/// The same, for a command that saves failures and knows of earlier ones.
+fn saving_campaign(common: &Common, output: &Output) -> Result<(Campaign, Arc<AtomicBool>), String> {
+    let (campaign, stop) = campaign(&common.search, output)?;
+    let program = std::env::args_os().next();
+    let campaign = campaign
+        .keep_going(common.keep_going)
+        .save_in(common.save.clone().unwrap_or_else(|| FAILURES_FOLDER.into()))
+        .program(program.map_or_else(|| "ratetwin".into(), |program| program.to_string_lossy().into_owned()));
+    Ok((load(&common.waive)?.into_iter().fold(campaign, Campaign::waive), stop))
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod check;
+mod identify;
 mod list;
 mod mock;
 mod output;
@@ -34,6 +35,7 @@ fn run(command: Command) -> Result<Verdict, String> {
     let text = match command {
         Command::Check(arguments) => return check::check(arguments),
         Command::Replay(arguments) => return check::replay(arguments),
+        Command::Identify(arguments) => return identify::identify(arguments),
         Command::Mock(arguments) => return mock::serve(&arguments).map(|()| Verdict::Pass),
         Command::List => list::subjects_and_rules().into_bytes(),
         Command::Schema => ratetwin::Scenario::json_schema().into_bytes(),

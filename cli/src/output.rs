@@ -10,14 +10,16 @@ use ratetwin::{Report, SubjectReport, Verdict};
 use crate::arguments::Common;
 use crate::progress::Meter;
 
-struct File {
+type Render<R> = fn(&R) -> String;
+
+struct File<R> {
     option: &'static str,
     path: PathBuf,
-    render: fn(&Report) -> String,
+    render: Render<R>,
 }
 
-pub(crate) struct Output {
-    files: Vec<File>,
+pub(crate) struct Output<R = Report> {
+    files: Vec<File<R>>,
     meter: Arc<Meter>,
     shown: usize,
     is_verbose: bool,
@@ -25,7 +27,7 @@ pub(crate) struct Output {
     print_error: Option<io::Error>,
 }
 
-impl File {
+impl<R> File<R> {
     fn is_stdout(&self) -> bool {
         self.path.as_os_str() == "-"
     }
@@ -45,7 +47,7 @@ impl File {
         }
     }
 
-    fn write(&self, report: &Report) -> Result<(), String> {
+    fn write(&self, report: &R) -> Result<(), String> {
         let text = (self.render)(report);
         if self.is_stdout() {
             return to_stdout(text.as_bytes());
@@ -54,20 +56,18 @@ impl File {
     }
 }
 
-impl Output {
+impl<R> Output<R> {
     /// Refuses now what would otherwise lose a long campaign's report at its end.
-    pub(crate) fn prepare(common: &Common) -> Result<Self, String> {
-        let asked = [
-            ("--json", &common.json, Report::to_json as fn(&Report) -> String),
-            ("--junit", &common.junit, Report::to_junit),
-            ("--html", &common.html, Report::to_html),
-        ];
-        let files: Vec<File> = (asked.into_iter())
+    pub(crate) fn new<const N: usize>(
+        asked: [(&'static str, &Option<PathBuf>, Render<R>); N],
+        save: Option<&Path>,
+    ) -> Result<Self, String> {
+        let files: Vec<File<R>> = (asked.into_iter())
             .filter_map(|(option, path, render)| Some(File { option, path: path.clone()?, render }))
             .collect();
         let absolute = |path: &Path| std::path::absolute(path).ok();
         for (nth, file) in files.iter().enumerate() {
-            let is_same = |other: &&File| {
+            let is_same = |other: &&File<R>| {
                 other.is_stdout() == file.is_stdout() && absolute(&other.path) == absolute(&file.path)
             };
             if let Some(other) = files[..nth].iter().find(is_same) {
@@ -77,22 +77,47 @@ impl Output {
             }
             if !file.is_stdout() {
                 // The folder for scenarios is made on demand, and so a report may be meant to go in it.
-                let folder = common.save.as_deref().filter(|&save| file.path.parent() == Some(save));
+                let folder = save.filter(|&save| file.path.parent() == Some(save));
                 (folder.map_or(Ok(()), fs::create_dir_all).and_then(|()| file.probe()))
                     .map_err(|error| file.cannot_write(&error))?;
             }
         }
-        Ok(Self {
-            files,
-            meter: Arc::new(Meter::new()),
-            shown: 0,
-            is_verbose: common.verbose,
-            print_error: None,
-        })
+        Ok(Self { files, meter: Arc::new(Meter::new()), shown: 0, is_verbose: false, print_error: None })
     }
 
     pub(crate) fn meter(&self) -> Arc<Meter> {
         Arc::clone(&self.meter)
+    }
+
+    /// Writes every report that it can, even if one fails.
+    pub(crate) fn write_files(self, report: &R) -> Result<(), String> {
+        let mut errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();
+        errors.extend(self.print_error.map(|error| format!("cannot print the report: {error}")));
+        if errors.is_empty() { Ok(()) } else { Err(errors.join("; ")) }
+    }
+
+    /// The verdict is in the exit status too, so a reader that has gone away changes nothing.
+    pub(crate) fn print(&mut self, ansi: &str) {
+        self.meter.clear();
+        let gap = if self.shown > 0 { "\n" } else { "" };
+        let printed = if self.files.iter().any(File::is_stdout) {
+            write!(anstream::stderr(), "{gap}{ansi}")
+        } else {
+            write!(anstream::stdout(), "{gap}{ansi}").and_then(|()| io::stdout().flush())
+        };
+        let error = printed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        self.print_error = self.print_error.take().or(error);
+    }
+}
+
+impl Output {
+    pub(crate) fn prepare(common: &Common) -> Result<Self, String> {
+        let asked = [
+            ("--json", &common.json, Report::to_json as Render<Report>),
+            ("--junit", &common.junit, Report::to_junit),
+            ("--html", &common.html, Report::to_html),
+        ];
+        Ok(Self { is_verbose: common.verbose, ..Self::new(asked, common.save.as_deref())? })
     }
 
     pub(crate) fn show(&mut self, report: &SubjectReport) {
@@ -109,27 +134,11 @@ impl Output {
         }
     }
 
-    /// Writes every report that it can, even if one fails.
     pub(crate) fn finish(mut self, report: &Report) -> Result<Verdict, String> {
         if report.subjects().len() > 1 {
             self.print(&report.summary_to_ansi());
         }
-        let mut errors: Vec<String> = self.files.iter().filter_map(|file| file.write(report).err()).collect();
-        errors.extend(self.print_error.map(|error| format!("cannot print the report: {error}")));
-        if errors.is_empty() { Ok(report.verdict()) } else { Err(errors.join("; ")) }
-    }
-
-    /// The verdict is in the exit status too, so a reader that has gone away changes nothing.
-    fn print(&mut self, ansi: &str) {
-        self.meter.clear();
-        let gap = if self.shown > 0 { "\n" } else { "" };
-        let printed = if self.files.iter().any(File::is_stdout) {
-            write!(anstream::stderr(), "{gap}{ansi}")
-        } else {
-            write!(anstream::stdout(), "{gap}{ansi}").and_then(|()| io::stdout().flush())
-        };
-        let error = printed.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
-        self.print_error = self.print_error.take().or(error);
+        self.write_files(report).map(|()| report.verdict())
     }
 }
 

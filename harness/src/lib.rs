@@ -52,7 +52,7 @@ pub use ratetwin_limiter::{Clock, ManualClock, Policy, Window};
 pub use ratetwin_reference::{Algorithm, Anchor, Attempt, Boundary, Charges, Refill, Starts, Usage};
 pub use reach::Reached;
 pub use reply::{Numeric, Reply};
-pub use report::{Failure, Report, Skip, SubjectReport, Verdict};
+pub use report::{Failure, Identification, Report, Skip, SubjectReport, Verdict};
 pub use rule::Rule;
 pub use run::{Call, Setup};
 pub use scenario::Scenario;

@@ -5,6 +5,7 @@ mod cases;
 mod costs;
 mod examine;
 mod hints;
+mod identify;
 mod investigate;
 mod known;
 mod progress;
@@ -27,7 +28,7 @@ pub use saved::Saved;
 
 use crate::rule::Rules;
 use crate::run::Timeouts;
-use crate::{Error, Focus, Rule, Subject, SubjectReport};
+use crate::{Error, Focus, Identification, Rule, Subject, SubjectReport};
 
 type Listener = dyn Fn(Progress<'_>) + Send + Sync;
 
@@ -237,6 +238,23 @@ impl Campaign {
     /// Checks a subject.
     pub fn check(&self, subject: impl Into<Subject>) -> SubjectReport {
         run::on_subject(self, subject.into(), run::CampaignRun::check)
+    }
+
+    /// Finds the narrowest profile that a subject's answers fit, whatever design it declares.
+    ///
+    /// It keeps to the subject's ranges, slacks and abilities, and gives each design the campaign's cases.
+    /// Expiry, waits and the other rules that no design excuses are left to [`check`](Self::check). It saves nothing.
+    ///
+    /// ```
+    /// use ratetwin::{Algorithm, Campaign, Subject};
+    /// use ratetwin_limiter::{MemoryStore, Store};
+    ///
+    /// let subject = Subject::new("memory", |setup| MemoryStore::new(setup.window_ms()).unwrap())
+    ///     .hit(|store, call| store.hit(call.key(), call.now()));
+    /// assert_eq!(Campaign::new().cases(100).identify(subject).algorithm(), Some(Algorithm::FixedWindow));
+    /// ```
+    pub fn identify(&self, subject: impl Into<Subject>) -> Identification {
+        identify::identify(self, subject.into())
     }
 
     /// Runs saved scenarios on a subject, and reports each that fails. One that does not fit the

@@ -82,7 +82,7 @@ impl CampaignRun<'_> {
             let default_cases = info.cases().div_ceil(if campaign.focus.is_some() { 4 } else { 1 });
             let cases =
                 campaign.cases.unwrap_or(if campaign.time.is_some() { u64::MAX } else { default_cases });
-            self.cost_max = info.can(Ability::Cost).then(|| costs::affordable(&self.pool, info)).flatten();
+            self.bound_costs();
             Source::Generated {
                 generator: self.generator(&self.standard, campaign.focus),
                 seed,
@@ -97,6 +97,11 @@ impl CampaignRun<'_> {
                 self.report.problems.push("the exhaustive search was cut short".into());
             }
         }
+    }
+
+    pub(super) fn bound_costs(&mut self) {
+        let info = &self.standard.info;
+        self.cost_max = info.can(Ability::Cost).then(|| costs::affordable(&self.pool, info)).flatten();
     }
 
     pub(super) fn generator(&self, standard: &Standard, focus: Option<Focus>) -> Generator {

@@ -1,9 +1,11 @@
 //! How a store differs from the contract on purpose.
 
+mod design;
 mod values;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use design::Choice;
 use ratetwin_reference::{Algorithm, Anchor, Boundary, Charges, OwnModel, Refill, Starts, Usage};
 use serde_json::Value;
 pub use values::{KeyKind, PolicyCharges};
@@ -184,12 +186,6 @@ impl Profile {
             clock_slack_ms: self.clock_slack_ms.filter(|&ms| ms != plain.clock_slack_in_force()),
             ..self
         }
-    }
-
-    /// The same ranges and slacks, with the algorithm and its variant of `design`.
-    pub(crate) fn with_design(self, design: Self) -> Self {
-        let Self { algorithm, refill, starts, anchor, boundary, charges, .. } = design;
-        Self { algorithm, refill, starts, anchor, boundary, charges, ..self }
     }
 
     /// Whether the subject may refuse this key for its length.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Failure, Mode, Report, SubjectReport, Waiver, said};
 use crate::judge::Problem;
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 impl Report {
     /// The report as JSON, in format 1.
@@ -52,7 +52,7 @@ fn subject(report: &SubjectReport) -> Value {
     })
 }
 
-fn failure(failure: &Failure) -> Value {
+pub(super) fn failure(failure: &Failure) -> Value {
     let record = &failure.run.history.records[failure.violation.record];
     let bounds =
         if let Problem::Answer { legal, .. } = &failure.violation.problem { legal.bounds } else { None };

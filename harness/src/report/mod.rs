@@ -2,6 +2,7 @@
 
 #[cfg(feature = "html")]
 mod html;
+mod identification;
 mod json;
 #[cfg(feature = "junit")]
 mod junit;
@@ -14,6 +15,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(crate) use identification::Fit;
+pub use identification::Identification;
 use words::{number, said};
 
 use crate::history::Run;

@@ -83,7 +83,11 @@ impl Subject {
         })?;
         SubjectInfo::new("", crate::info::Driver::Adapter).declare(&fields).map_err(Error::new)?;
         let option = ["--profile".into(), serde_json::Value::from(fields.clone()).to_string()];
-        let replay_arguments = self.replay_arguments.as_ref().map(|rest| [&option, &rest[..]].concat());
+        let replay_arguments = self.replay_arguments.as_ref().map(|words| {
+            let (earlier, rest) =
+                words.split_at(2 * words.chunks(2).take_while(|it| it[0] == option[0]).count());
+            [earlier, &option, rest].concat()
+        });
         Ok(Self { replay_arguments, ..self.amended(move |info| info.redeclare(&fields)) })
     }
 

@@ -4,19 +4,18 @@
 //! design and nothing else, find the store to have it.
 
 mod causes;
+mod design;
 mod probes;
 mod settings;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use settings::Setting;
 
-use super::Shard;
-use super::cases::{CaseRunner, Counterexample, Ending};
+use super::cases::Counterexample;
+use super::identify::holds;
 use super::known::Standard;
 use super::run::CampaignRun;
-use super::source::Source;
 use super::trials::Trials;
 use crate::history::Run;
 use crate::info::Driver;
@@ -31,11 +30,15 @@ impl CampaignRun<'_> {
             return None;
         }
         causes::resend(found, &self.standard.info)
-            .or_else(|| self.profile_hint(found, trials))
+            .or_else(|| match self.settings_hint(found, trials) {
+                Some((hint, true)) => Some(hint),
+                partial => self.design_hint(found, trials).or(partial.map(|(hint, _)| hint)),
+            })
             .or_else(|| causes::escaped_clock(found, trials))
     }
 
-    fn profile_hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
+    /// Also says whether the subject then passes.
+    fn settings_hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<(String, bool)> {
         let suspects = settings::suspects(found, trials);
         let chosen = |set: u32| {
             Vec::from_iter((0..).zip(&suspects).filter(|(bit, _)| set >> bit & 1 == 1).map(|(_, it)| it))
@@ -53,34 +56,30 @@ impl CampaignRun<'_> {
         })?;
 
         let standard = declaring(&self.standard, settings.iter().copied());
-        let (generator, seed, cases) =
-            (self.generator(&standard, None), self.campaign.seed, standard.info.cases());
-        let source =
-            Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
-        let search = CaseRunner { source, first_unit: 0, standard, jobs: self.campaign.jobs };
-        let outcome = match search.run(&self.pool, &mut trials.budget(), &mut |_, _| {}) {
+        let trial = self.try_standard(standard, self.standard.info.cases(), trials.budget());
+        let outcome = match trial.failure() {
             // An allowance that does not make such failures go away is not what was missing.
-            (_, Some(Ending::Found(_, next)))
-                if next.symptom() == found.symptom() && settings.iter().any(|it| it.is_allowance) =>
-            {
+            Some(next) if next.symptom() == found.symptom() && settings.iter().any(|it| it.is_allowance) => {
                 return None;
             }
-            (_, Some(Ending::Found(..))) => "a different failure then remains".into(),
-            (tally, _) => format!("it then passes {}", counted(tally.cases, "case")),
+            Some(_) => "a different failure then remains".into(),
+            None => format!("it then passes {}", counted(trial.tally.cases, "case")),
         };
-        let is_adapter = self.standard.info.driver == Driver::Adapter;
-        let declaration = |Setting { field, value: [json, rust], .. }: &Setting| {
-            if is_adapter { format!("\"{field}\": {json}") } else { format!(".{field}({rust})") }
-        };
-        Some(format!(
+        let hint = format!(
             "{}; if that is intended, declare it in the profile with {} ({outcome})",
             Vec::from_iter(settings.iter().map(|setting| setting.meaning)).join(", and "),
-            Vec::from_iter(settings.iter().copied().map(declaration)).join(if is_adapter {
-                ", "
-            } else {
-                ""
-            })
-        ))
+            self.declaration(settings.iter().map(|setting| (setting.field, setting.value.clone())))
+        );
+        Some((hint, trial.failure().is_none()))
+    }
+
+    /// Fields as this subject would declare them, given each one's value as JSON and as Rust.
+    fn declaration(&self, fields: impl Iterator<Item = (&'static str, [String; 2])>) -> String {
+        if self.standard.info.driver == Driver::Adapter {
+            Vec::from_iter(fields.map(|(field, [json, _])| format!("\"{field}\": {json}"))).join(", ")
+        } else {
+            fields.map(|(field, [_, rust])| format!(".{field}({rust})")).collect()
+        }
     }
 }
 
@@ -88,11 +87,6 @@ fn declaring<'a>(standard: &Standard, settings: impl Iterator<Item = &'a Setting
     let mut standard = standard.clone();
     settings.for_each(|setting| (setting.declare)(&mut standard.info));
     standard
-}
-
-/// Whether the run is no failure by this standard.
-fn holds(standard: &Standard, run: &Run) -> bool {
-    run.scenario.fits(&standard.info).is_err() || standard.judge(&mut run.clone()).violation.is_none()
 }
 
 /// Runs each probe once, since what a store does is the same whatever it is judged by.

@@ -48,7 +48,9 @@ impl<'a> Bench<'a> {
 
     /// With a limit of 1, even a verdict tells a first hit from a second.
     pub(super) fn of(self, steps: impl IntoIterator<Item = Step>) -> Scenario {
-        Scenario::new(self.window_ms, 1, steps.into_iter().collect())
+        let mut scenario = Scenario::new(self.window_ms, 1, steps.into_iter().collect());
+        self.info.conform(&mut scenario);
+        scenario
     }
 
     pub(super) fn hits(self, times: &[u64]) -> Scenario {

@@ -74,9 +74,14 @@ pub(super) fn suspects(found: &Counterexample, trials: Trials<'_>) -> Vec<Settin
             setting!("windows must be whole seconds", window_step_ms: 1_000, probes)
         }));
     }
+    // Those probes know only plain windows. Other designs are tried whole.
+    suspects.retain(|_| info.has_plain_windows());
     suspects.extend(of_scenario(found, info));
     suspects.extend(match &found.violation.problem {
         Problem::Unanswered if !run.history.requests.is_empty() => cooldown(&run.scenario, trials),
+        Problem::Wait(_) if info.profile.retry_slack_ms < 1_000 && waits_in_seconds(run) => {
+            Some(setting!("waits are rounded up to whole seconds", retry_slack_ms: 1_000, shown_by(&run.scenario)))
+        }
         Problem::Size { .. } => retention(trials),
         Problem::Expiry { entry, at, allowed } => other_prefix(entry, trials).or_else(|| {
             let late_ms = at.and_then(|at| at.checked_sub(*allowed.end()))?;
@@ -125,6 +130,11 @@ fn of_scenario(found: &Counterexample, info: &SubjectInfo) -> impl Iterator<Item
         }),
     ];
     suspects.into_iter().flatten()
+}
+
+fn waits_in_seconds(run: &Run) -> bool {
+    let mut waits = run.history.records.iter().filter_map(|record| record.outcome.answer()?.wait_ms());
+    waits.all(|ms| ms % 1_000.0 == 0.0)
 }
 
 /// A breaker fails calls without sending anything, and then closes by itself.

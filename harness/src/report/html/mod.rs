@@ -1,10 +1,12 @@
 //! The HTML report: one page with no script, which fetches nothing.
 
 mod answers;
+mod level;
 mod timeline;
 
 use answers::Answers;
 use askama::Template;
+use level::Level;
 use timeline::Timeline;
 
 use super::view::{FailureView, Row, SubjectView, summary};
@@ -38,6 +40,7 @@ struct FailurePart {
     has_faults: bool,
     timeline: Timeline,
     answers: Option<Answers>,
+    level: Option<Level>,
     scenario: Option<String>,
 }
 
@@ -91,6 +94,7 @@ impl FailurePart {
             has_clients,
             has_faults,
             answers: Answers::new(failure, &view, &timeline),
+            level: Level::new(failure, &view),
             scenario: Some(failure.scenario.to_json()).filter(|json| json.len() <= SHOWN_SCENARIO_BYTES),
             timeline,
             view,

@@ -1,5 +1,6 @@
 //! The terminal report.
 
+mod identification;
 mod page;
 mod table;
 mod wrap;
@@ -88,11 +89,7 @@ fn write_subject(page: &mut Page, report: &SubjectReport, is_verbose: bool) {
     let room = WIDTH - LABEL_WIDTH;
     let wrapped = |lines: &[String]| lines.iter().flat_map(|line| wrap(line, room)).collect::<Vec<_>>();
     write_verdict(page, view.verdict).styled(BOLD, &view.name).plain("  ").plain(&view.effort).end_line();
-    page.hanging(FAULT, "  interrupted", LABEL_WIDTH, &Vec::from_iter(view.interrupted.map(String::from)));
-    view.problems.iter().for_each(|lines| page.hanging(FAULT.bold(), "  problem", LABEL_WIDTH, lines));
-    view.warnings
-        .iter()
-        .for_each(|warning| page.hanging(FAULT, "  warning", LABEL_WIDTH, &wrap(warning, room)));
+    write_doubts(page, &view);
     for (label, fact) in &view.facts {
         page.hanging(FAINT, &format!("  {label}"), LABEL_WIDTH, &wrap(fact, room));
     }
@@ -116,6 +113,14 @@ fn write_subject(page: &mut Page, report: &SubjectReport, is_verbose: bool) {
     for failure in &report.failures {
         page.end_line();
         write_failure(page, failure);
+    }
+}
+
+fn write_doubts(page: &mut Page, view: &SubjectView) {
+    page.hanging(FAULT, "  interrupted", LABEL_WIDTH, &Vec::from_iter(view.interrupted.map(String::from)));
+    view.problems.iter().for_each(|lines| page.hanging(FAULT.bold(), "  problem", LABEL_WIDTH, lines));
+    for warning in &view.warnings {
+        page.hanging(FAULT, "  warning", LABEL_WIDTH, &wrap(warning, WIDTH - LABEL_WIDTH));
     }
 }
 
@@ -174,14 +179,13 @@ fn roughly(count: u64) -> String {
     }
 }
 
-fn write_failure(page: &mut Page, failure: &Failure) {
-    let view = FailureView::new(failure);
+fn write_case(page: &mut Page, view: &FailureView) {
     page.plain("Broken rule: ").styled(BAD, view.rule.name()).end_line();
     wrap(&view.sentence, WIDTH).iter().for_each(|line| page.styled(BOLD, line).end_line());
     page.end_line();
     page.hanging(FAINT, "", 2, &wrap(&view.settings, WIDTH - 2));
     page.end_line();
-    Table::new(&view).write(page);
+    Table::new(view).write(page);
     page.end_line();
 
     let mut labelled = |style: Style, label: &str, text: &str| {
@@ -194,6 +198,11 @@ fn write_failure(page: &mut Page, failure: &Failure) {
         page.styled(BOLD, "stderr:").plain(" the last that the adapter wrote").end_line();
         view.log.iter().for_each(|line| page.styled(FAINT, "  │ ").plain(line).end_line());
     }
+}
+
+fn write_failure(page: &mut Page, failure: &Failure) {
+    let view = FailureView::new(failure);
+    write_case(page, &view);
     match &view.file {
         Some(file) => page.styled(BOLD, "saved:").plain(" ").plain(file).end_line(),
         None => write_scenario(page, failure),

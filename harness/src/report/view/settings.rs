@@ -3,7 +3,7 @@
 use crate::report::Failure;
 use crate::scenario::{Caps, Op, Scenario};
 use crate::text::{counted, grouped, span};
-use crate::{Ability, Algorithm, Anchor, Boundary, Charges, PolicyCharges, Refill, Starts};
+use crate::{Ability, Algorithm};
 
 pub(super) fn describe(failure: &Failure) -> String {
     let (scenario, profile) = (&*failure.run.scenario, &failure.info.profile);
@@ -31,22 +31,7 @@ pub(super) fn describe(failure: &Failure) -> String {
             .can(Ability::Block)
             .then(|| format!("a refusal blocks for {}", span(scenario.block_ms()))),
     );
-    let declared = [
-        (profile.refill == Some(Refill::Token), "it gains whole tokens"),
-        (profile.refill == Some(Refill::Window), "it gains its limit once a window"),
-        (profile.starts == Some(Starts::Empty), "it starts empty"),
-        (profile.anchor == Anchor::FirstHit, "a key's first hit opens its window"),
-        (profile.anchor == Anchor::PerKey, "each key has a grid of its own"),
-        (profile.policy_charges == PolicyCharges::Each, "each window below its cap counts a check"),
-        (profile.policy_charges == PolicyCharges::AllOrNothing, "no window counts a refused check"),
-        (profile.boundary == Boundary::Old, "a window includes its end"),
-        (
-            profile.is_fixed_window() && profile.charges == Some(Charges::Admitted),
-            "refused hits are not counted",
-        ),
-        (!profile.is_fixed_window() && profile.charges == Some(Charges::All), "refused hits are counted"),
-    ];
-    parts.extend(declared.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.to_owned()));
+    parts.extend(profile.variant().map(String::from));
     parts.extend(
         profile.clock_slack_ms.filter(|&ms| ms > 1).map(|ms| format!("its clock may be {} off", span(ms))),
     );
