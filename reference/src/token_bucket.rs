@@ -141,8 +141,9 @@ impl Allowance for TokenBucket {
         if self.0.refill == Refill::Window {
             bucket.left = self.bounds(bucket, &hit.at).least - cost;
         }
-        if outcome != Outcome::Refused {
-            self.charge(&mut bucket.low, hit, LOW);
+        // Even a full bucket refuses a cost over B, and may note the time, which an earlier stamp then meets.
+        if outcome != Outcome::Refused || hit.cost > self.0.bucket_size {
+            self.charge(&mut bucket.low, &Call { cost: cost.cast_unsigned(), ..*hit }, LOW);
         }
         if outcome == Outcome::Allowed {
             self.charge(&mut bucket.high, hit, HIGH);

@@ -1,5 +1,6 @@
 //! Finding the design that a subject has, by ruling out the others.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::budget::{Budget, allowance};
@@ -10,7 +11,7 @@ use super::source::Source;
 use super::{Campaign, Progress, Shard};
 use crate::history::Run;
 use crate::report::{Fit, Identification};
-use crate::{Ability, Algorithm, Profile, Rule, Subject};
+use crate::{Ability, Algorithm, Profile, Rule, Starts, Subject};
 
 /// A store that breaks only these has a fault, and is still of its design.
 const RULES_LEFT_OUT: [Rule; 9] = [
@@ -76,17 +77,28 @@ impl CampaignRun<'_> {
             standard.info.profile = profile;
             standard
         });
-        designs.filter(|standard| standard.info.validate().is_ok())
+        // A bucket that starts empty may be dropped and refuse, which would excuse nearly any limiter.
+        let starts_empty = LazyCell::new(|| self.refuses_a_first_hit());
+        designs.filter(move |Standard { info, .. }| {
+            info.validate().is_ok() && (info.profile.starts != Some(Starts::Empty) || *starts_empty)
+        })
+    }
+
+    fn refuses_a_first_hit(&self) -> bool {
+        let run = self.trials().run(self.standard.info.ordinary_scenario());
+        run.is_some_and(|run| {
+            run.history.records[0].outcome.answer().is_some_and(|said| said.allowed == Some(false))
+        })
     }
 
     /// Searches for a failure as a campaign would, if the subject were judged by this standard.
-    pub(super) fn try_standard(&self, standard: Standard, cases: u64, mut budget: Budget) -> Trial {
+    pub(super) fn try_standard(&self, standard: Standard, cases: u64, budget: &mut Budget) -> Trial {
         let (generator, seed) = (self.generator(&standard, None), self.campaign.seed);
         let source =
             Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
         let search =
             CaseRunner { source, first_unit: 0, standard: standard.clone(), jobs: self.campaign.jobs };
-        let (tally, ending) = search.run(&self.pool, &mut budget, &mut |tally, spent| {
+        let (tally, ending) = search.run(&self.pool, budget, &mut |tally, spent| {
             let (subject, elapsed) = (&standard.info.name, self.began.elapsed());
             self.tell(Progress::Searching {
                 subject,
@@ -103,7 +115,7 @@ impl CampaignRun<'_> {
     pub(super) fn try_designs(
         &self,
         designs: impl Iterator<Item = Standard>,
-        search: impl Fn(Standard) -> Trial,
+        mut search: impl FnMut(Standard) -> Trial,
     ) -> Vec<Trial> {
         let (mut trials, mut runs) = (Vec::new(), Vec::<Run>::new());
         for standard in designs {
@@ -133,7 +145,7 @@ impl CampaignRun<'_> {
         let (info, chosen) = (&self.standard.info, self.campaign.cases);
         let (cases, allowance) = (chosen.unwrap_or(info.cases()), chosen.is_none().then(|| allowance(info)));
         let mut trials = self.try_designs(self.designs(), |standard| {
-            self.try_standard(standard, cases, Budget::new(None, allowance))
+            self.try_standard(standard, cases, &mut Budget::new(None, allowance))
         });
         let mut last = trials.pop()?;
         if let Some(found) = last.failure().cloned() {

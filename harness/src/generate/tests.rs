@@ -2,7 +2,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::info::{Backend, Driver};
-use crate::{Anchor, Boundary, Profile};
+use crate::{Anchor, Boundary, KeyKind, Profile};
 
 fn any_info(rng: &mut Rng) -> SubjectInfo {
     let mut info =
@@ -23,6 +23,28 @@ fn any_info(rng: &mut Rng) -> SubjectInfo {
         .backward(rng.bool())
         .flood_aware(rng.bool())
         .real_clock(rng.u8(..8) == 0);
+    let others = (0..20).map(|_| with_design_and_ranges(rng, info.clone())).find(|it| it.validate().is_ok());
+    others.filter(|_| rng.u8(..3) > 0).unwrap_or(info)
+}
+
+fn with_design_and_ranges(rng: &mut Rng, mut info: SubjectInfo) -> SubjectInfo {
+    let mut profile = rng.choice(info.profile.flood_aware(false).designs(info.can(Ability::Policy))).unwrap();
+    type Declare = fn(Profile, u64) -> Profile;
+    let ranges: [(Declare, &[u64]); 9] = [
+        (Profile::limit_min, &[2, 100, 1 << 20]),
+        (Profile::limit_max, &[1, 100, u64::MAX]),
+        (Profile::bucket_size_max, &[1, 3, 1_000]),
+        (Profile::fill_max_ms, &[1_000, 60_000, u64::MAX]),
+        (Profile::time_min_ms, &[1, 1_700_000_000_000]),
+        (Profile::time_max_ms, &[0, 100_000, 1_700_000_100_000, u64::MAX]),
+        (Profile::span_max_ms, &[0, 1_000, 86_400_000, u64::MAX]),
+        (Profile::clock_slack_ms, &[0, 1_000, 86_400_000]),
+        (Profile::retry_slack_ms, &[1_000]),
+    ];
+    for (declare, values) in ranges {
+        profile = if rng.u8(..4) == 0 { declare(profile, *rng.choice(values).unwrap()) } else { profile };
+    }
+    info.profile = profile.keys([KeyKind::Any, KeyKind::Any, KeyKind::Plain, KeyKind::One][rng.usize(..4)]);
     info
 }
 

@@ -86,7 +86,8 @@ fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, entry: &str)
     let rests_by = |limit: Limit| *limit.twin.rests_at(&Call::hit_at(record.now)).end();
     let latest =
         limits.filter(|limit| limit.length_ms <= longest.length_ms).chain([longest]).map(rests_by).max()?;
-    let allowance = longest.rest_ms().saturating_mul(evidence.profile.expiry_max_windows);
+    let allowance =
+        longest.rest_ms().max(longest.length_ms).saturating_mul(evidence.profile.expiry_max_windows);
 
     // An expiry counts from the writer's clock or from the backend's, and they may differ.
     let wall_ms = request.exchange.applied?.at.wall_ms;

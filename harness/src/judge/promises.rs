@@ -55,9 +55,11 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
         });
         looked |= held.is_some();
         match held {
-            // The last of them may be a tie that rounding loses, until the slack has passed.
+            // Until the slack has passed, the last of them may be a tie that rounding loses.
             Some((source, left))
-                if is_refused && (left > 1 || record.now >= records[source].now + slack_ms) =>
+                if is_refused
+                    && (record.now >= records[source].now + slack_ms
+                        || (left > 1 && !is_at_a_window_s_end(evidence, index))) =>
             {
                 return Some(Problem::NoneRemained { source });
             }
@@ -70,6 +72,15 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
         None
     });
     broken.unwrap_or(Ruling::held_if(looked, "no hit followed a `remaining` above 0"))
+}
+
+/// Whether earlier hits on the key are just a window old. A log frees them together, so they are all ties.
+fn is_at_a_window_s_end(evidence: &Evidence<'_>, index: usize) -> bool {
+    let (record, slack_ms) = (&evidence.records[index], evidence.profile.clock_slack_in_force());
+    let mut earlier = evidence.before(index).filter(|(_, other)| other.key == record.key);
+    earlier.any(|(_, other)| {
+        evidence.limits(record).any(|it| record.now.abs_diff(other.now + it.length_ms) <= slack_ms)
+    })
 }
 
 /// Whether a bucket that starts empty, and held at most `level` after the call `source`, may have been dropped since.

@@ -49,7 +49,8 @@ const PASSES: &[Pass] = &[
 ];
 
 /// These make many tries for a seldom gain, so they wait until no pass gets further.
-const LAST_RESORTS: &[LastResort] = &[rate::simplify, rework::drop_and_mend, rework::start_afresh];
+const LAST_RESORTS: &[LastResort] =
+    &[rate::simplify, rework::drop_and_mend, rate::try_rhythms, rework::start_afresh];
 
 /// More steps than this are harder to read than a flood or a run that stands for them.
 const STEPS_AT_A_GLANCE: usize = 6;

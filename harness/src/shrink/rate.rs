@@ -3,7 +3,10 @@
 use super::Edits;
 use super::time::FAMILIAR_WINDOWS;
 use crate::info::SubjectInfo;
-use crate::scenario::Scenario;
+use crate::scenario::{Op, Scenario, Step};
+
+/// A limit and its window. The last has a token's time that is no whole number of milliseconds.
+const SMALL_RATES: [(u64, u64); 3] = [(1, 60_000), (2, 60_000), (7, 1_000)];
 
 /// Keeps each time's place among the tokens, whose spacing goes from `old_ms` to `new_ms`. A time within
 /// `near_ms` of a token keeps its distance from it, since that is likely what matters.
@@ -46,6 +49,36 @@ pub(super) fn simplify(scenario: &Scenario, info: &SubjectInfo, edits: &mut Edit
                 scenario.block_ms = Some(new_ms);
                 retime(scenario, spacings, near_ms);
             });
+        }
+    }
+}
+
+/// Tries every short rhythm of plain hits under a few small settings. A fault that a long run brought out by
+/// degrees often shows in three or four hits, at times to which no single edit leads.
+pub(super) fn try_rhythms(scenario: &Scenario, info: &SubjectInfo, edits: &mut Edits) {
+    let first = &scenario.steps[0];
+    if info.has_plain_windows() || first.op != Op::Hit {
+        return;
+    }
+    let most_calls = (scenario.calls() - 1).min(if info.backend.is_some() { 3 } else { 4 });
+    let sizes: &[_] = if scenario.bucket_size.is_some() { &[Some(1), Some(2)] } else { &[None] };
+    let past_ms = info.profile.clock_slack_in_force() + 1;
+    for calls in 2..=most_calls as u32 {
+        for (&size, (limit, window_ms)) in sizes.iter().flat_map(|size| SMALL_RATES.map(|rate| (size, rate)))
+        {
+            let token_ms = window_ms / limit;
+            let gaps = [0, past_ms, token_ms / 2 + past_ms, token_ms, token_ms + past_ms, token_ms * 3 / 2];
+            for rhythm in 0..gaps.len().pow(calls - 1) {
+                edits.add(move |scenario| {
+                    (scenario.limit, scenario.window_ms, scenario.bucket_size) = (limit, window_ms, size);
+                    let mut at = scenario.steps[0].at;
+                    scenario.steps.clear();
+                    for nth in 0..calls {
+                        scenario.steps.push(Step::new(Op::Hit, &"a".into(), at));
+                        at += gaps[rhythm / gaps.len().pow(nth) % gaps.len()];
+                    }
+                });
+            }
         }
     }
 }

@@ -2,23 +2,32 @@
 
 use crate::campaign::cases::{Counterexample, Ending};
 use crate::campaign::identify::{holds, is_any};
+use crate::campaign::known::Standard;
 use crate::campaign::run::CampaignRun;
 use crate::campaign::trials::Trials;
 use crate::profile::Choice;
 use crate::text::counted;
-use crate::{Ability, Profile};
+use crate::{Ability, Algorithm, Profile, Refill};
+
+/// A design that time let pass fewer cases than this is not named.
+const FEWEST_CASES: u64 = 64;
 
 impl CampaignRun<'_> {
-    /// Nearly any faulty limiter passes as `any`, so that is never the hint.
     pub(super) fn design_hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
-        let (info, run) = (&self.standard.info, &found.run);
+        let (info, run, mut budget) = (&self.standard.info, &found.run, trials.budget());
+        // Most faulty limiters pass as `any`, and many faulty windows and logs as a bucket that steps by windows.
+        let is_bucket = info.profile.algorithm == Algorithm::TokenBucket || info.offers(Ability::BucketSize);
+        let is_loose = |other: &Standard| {
+            is_any(other) || (other.info.profile.refill == Some(Refill::Window) && !is_bucket)
+        };
         let explains =
-            |other: &_| !is_any(other) && run.scenario.fits(&other.info).is_ok() && holds(other, run);
-        let search = |standard| self.try_standard(standard, info.cases(), trials.budget());
+            |other: &_| !is_loose(other) && run.scenario.fits(&other.info).is_ok() && holds(other, run);
+        let search = |standard| self.try_standard(standard, info.cases(), &mut budget);
         let last = self.try_designs(self.designs().filter(explains), search).pop()?;
         let has_passed = matches!(last.ending, None | Some(Ending::CutShort)) && last.tally.undecided == 0;
         // A search that ends sooner than the one that found the failure says nothing of it.
-        (has_passed && last.tally.cases >= self.tally.cases.min(info.cases())).then_some(())?;
+        (has_passed && last.tally.cases >= self.tally.cases.max(FEWEST_CASES).min(info.cases()))
+            .then_some(())?;
 
         let (fitting, has_policy) = (last.standard.info.profile, info.can(Ability::Policy));
         let [was, is] = [info.profile, fitting].map(|profile| profile.choices(has_policy));

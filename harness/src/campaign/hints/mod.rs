@@ -56,7 +56,7 @@ impl CampaignRun<'_> {
         })?;
 
         let standard = declaring(&self.standard, settings.iter().copied());
-        let trial = self.try_standard(standard, self.standard.info.cases(), trials.budget());
+        let trial = self.try_standard(standard, self.standard.info.cases(), &mut trials.budget());
         let outcome = match trial.failure() {
             // An allowance that does not make such failures go away is not what was missing.
             Some(next) if next.symptom() == found.symptom() && settings.iter().any(|it| it.is_allowance) => {

@@ -1,5 +1,6 @@
 //! The judge against a brute-force one that shares no code with it, on small generated histories.
 
+mod bounded;
 mod cases;
 mod oracle;
 mod other_model;
