@@ -8,7 +8,7 @@ MOST_SEEDS=24
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-for target in memory_store memory_limiter dynamodb_limiter dynamodb_decisions; do
+for target in memory_store memory_limiter dynamodb_limiter dynamodb_decisions token_bucket sliding_log sliding_counter; do
     mkdir "$work/$target"
     cargo fuzz run -s none "$target" "$work/$target" "corpus/$target" -- \
         -merge=1 -use_counters=0 -merge_control_file="$work/$target.log" 2>&1 | tail -n 1

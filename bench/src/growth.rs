@@ -7,7 +7,7 @@ use crate::heap;
 use crate::measure::{Target, medians, print_head, print_row, time};
 
 /// "About ten times", with room for a larger case that no longer fits the processor's caches.
-const ABOUT_TENFOLD: Target = Target::AtMost(15.0);
+pub(crate) const ABOUT_TENFOLD: Target = Target::AtMost(15.0);
 
 /// Prints the group's table.
 pub fn run(quick: bool) {
@@ -68,11 +68,11 @@ fn scenario(steps: &[String]) -> Scenario {
 }
 
 /// The seconds that running and judging take.
-fn judged(checker: &Checker, scenario: &Scenario) -> f64 {
+pub(crate) fn judged(checker: &Checker, scenario: &Scenario) -> f64 {
     time(|| assert!(checker.check(scenario).expect("there is a verdict").is_none())).as_secs_f64()
 }
 
-fn ms(seconds: f64) -> String {
+pub(crate) fn ms(seconds: f64) -> String {
     format!("{:.2} ms", seconds * 1e3)
 }
 

@@ -6,3 +6,4 @@ mod heap;
 pub mod limiters;
 pub mod measure;
 pub mod mock;
+pub mod twins;

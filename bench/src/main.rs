@@ -2,13 +2,18 @@
 
 use std::process::ExitCode;
 
-use ratetwin_bench::{growth, harness, limiters, mock};
+use ratetwin_bench::{growth, harness, limiters, mock, twins};
 
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
 
-const GROUPS: &[Group] =
-    &[("harness", harness::run), ("growth", growth::run), ("limiters", limiters::run), ("mock", mock::run)];
+const GROUPS: &[Group] = &[
+    ("harness", harness::run),
+    ("growth", growth::run),
+    ("twins", twins::run),
+    ("limiters", limiters::run),
+    ("mock", mock::run),
+];
 
 fn main() -> ExitCode {
     let (quick, chosen): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|word| word == "--quick");

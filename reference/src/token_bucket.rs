@@ -17,6 +17,8 @@ pub(crate) struct Side {
     level: Level,
     /// How far the subject's sums may have drifted, by rounding at each charge so far.
     drift_us: i64,
+    /// The latest time of any of those charges.
+    latest: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -85,6 +87,17 @@ impl TokenBucket {
         most.min(self.within_size(Some(earned - high.level.spent())))
     }
 
+    #[inline]
+    fn least(&self, low: &Side, now: Stamp) -> i64 {
+        let (slow, mut time) = (self.rate(LOW), self.time(now.earliest - self.0.signed().2, -low.drift_us));
+        if !now.is_exact() && now.earliest < low.latest {
+            // Time that runs backwards takes tokens away, and the most of them if T is short.
+            let (behind, fast) = (self.time(low.latest - now.earliest, 0), self.rate(HIGH).period.max(1));
+            time -= (behind * (slow.period - fast) + fast - 1) / fast;
+        }
+        self.within_size(low.level.at(time, slow))
+    }
+
     /// Charges a hit to one bound. Before it the bucket held B at most.
     #[inline]
     fn charge(&self, own: &mut Side, hit: &Call, side: i64) {
@@ -94,6 +107,7 @@ impl TokenBucket {
             own.level.cap(self.time(at, side * own.drift_us), self.size(), rate);
         }
         own.level.spend(hit.cost);
+        own.latest = own.latest.max(stamp.latest);
         // A float holds a time to a microsecond, or to one part in 2^52 if that is more.
         let fill_ms = self.0.bucket_size as f64 * self.0.window_ms as f64 / self.0.limit as f64;
         own.drift_us += 1 + ((stamp.latest as f64 + fill_ms).min(1e15) * 1_000.0 * f64::EPSILON) as i64;
@@ -122,8 +136,7 @@ impl Allowance for TokenBucket {
     #[inline]
     fn bounds(&self, bucket: &Bucket, at: &When) -> Bounds {
         let (stamp, most) = (at.stamp(), self.most(&bucket.high, at));
-        let time = self.time(stamp.earliest - self.0.signed().2, -bucket.low.drift_us);
-        let least = self.within_size(bucket.low.level.at(time, self.rate(LOW)));
+        let least = self.least(&bucket.low, stamp);
         let least = match self.0.refill {
             _ if self.may_be_new(bucket, most) => least.min(0),
             // The slack would take a whole window's tokens from a burst, and no clock in order takes any back.

@@ -21,6 +21,10 @@ mod limiters {}
 mod rust_stores {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/algorithms.md")]
+mod algorithms {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/formats.md")]
 mod formats {}
 

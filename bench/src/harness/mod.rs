@@ -18,7 +18,7 @@ pub(crate) fn built_in(name: &str) -> Subject {
 }
 
 /// What `count` finds in a passing campaign's report, for each second that the campaign took.
-fn rate(campaign: &Campaign, subject: &Subject, count: fn(&SubjectReport) -> u64) -> f64 {
+pub(crate) fn rate(campaign: &Campaign, subject: &Subject, count: fn(&SubjectReport) -> u64) -> f64 {
     let mut report = None;
     let spent = time(|| report = Some(campaign.check(subject)));
     let report = report.expect("the campaign ran");
@@ -30,7 +30,7 @@ fn requests(report: &SubjectReport) -> u64 {
     report.reached().count("backend request")
 }
 
-fn a_second(rate: f64) -> String {
+pub(crate) fn a_second(rate: f64) -> String {
     match rate {
         1e6.. => format!("{:.2} million/s", rate / 1e6),
         _ => format!("{:.1} thousand/s", rate / 1e3),

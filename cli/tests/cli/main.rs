@@ -3,6 +3,7 @@
 
 mod campaigns;
 mod failures;
+mod identify;
 mod mock;
 mod output;
 mod support;

@@ -70,7 +70,14 @@ impl Key {
         if token <= whole(0) {
             return whole(i64::MAX);
         }
-        let tokens = (whole(self.since(time, bound)) + microsecond * charges as i128) / token;
+        let mut tokens = (whole(self.since(time, bound)) + microsecond * charges as i128) / token;
+        if bound == Bound::Least && self.now.0 < self.now.1 {
+            // The way back from the last charge is at the fastest rate.
+            let behind =
+                self.charged(&self.hits, bound).iter().fold(0, |most, hit| most.max(hit.time.1 - self.now.0));
+            let shortest = (token + microsecond * 2).max(Fraction::new(1, 1_000 * limit));
+            tokens += whole(behind) / token - whole(behind) / shortest;
+        }
         let rounded = |steps: Fraction| if bound == Bound::Most { steps.ceil() } else { steps.floor() };
         match refill {
             Refill::Token => rounded(tokens),
@@ -181,6 +188,7 @@ impl Key {
         let (least, most) = self.over_time();
         let mut instant = self.hits.clone();
         instant.retain(|hit| hit.allowed == Some(true) && hit.time == self.now && hit.time.0 == hit.time.1);
+        let least = least.max((i64::MIN / 2).into());
         let most = most.min(self.largest_cost() - cost(&instant));
         (least.min(most), most)
     }

@@ -1,5 +1,6 @@
 //! The harness through its public API: on the production subjects, and on stores that misbehave.
 
+mod algorithms;
 mod campaigns;
 mod corpus;
 mod exhaustive;

@@ -52,6 +52,18 @@ pub(crate) fn first_hit() -> SubjectReport {
     replay("first-hit", endless.profile(Profile::new().anchor(Anchor::FirstHit)))
 }
 
+/// A bucket that drops the part of a token that it had earned whenever it gains a whole one.
+pub(crate) fn bucket() -> SubjectReport {
+    let lossy = Subject::new("lossy", |setup| (setup.window_ms(), setup.bucket_size(), 0)).hit(
+        |(window_ms, tokens, since), call| {
+            let earned = (call.now() - *since) * call.limit() / *window_ms;
+            (*tokens, *since) = (*tokens + earned, if earned > 0 { call.now() } else { *since });
+            tokens.checked_sub(1).map(|left| *tokens = left).is_some()
+        },
+    );
+    replay("bucket", lossy.bucket_size().profile(Profile::new().algorithm(ratetwin::Algorithm::TokenBucket)))
+}
+
 pub(crate) fn flood() -> SubjectReport {
     let forgetful = store("forgetful", |counts, key, now| {
         if counts.len() > 5_000 {
@@ -157,6 +169,7 @@ type Example = fn() -> SubjectReport;
 pub(crate) const ALL: &[(&str, Example)] = &[
     ("boundary", boundary),
     ("first_hit", first_hit),
+    ("bucket", bucket),
     ("flood", flood),
     ("long_keys", long_keys),
     ("look_alike_keys", look_alike_keys),

@@ -37,6 +37,7 @@ fn it_works_in_a_browser() {
     let Some(browser) = &mut Browser::start() else { return };
     a_boundary_lies_between_its_calls(browser);
     a_race_is_drawn_as_one(browser);
+    a_bucket_s_level_falls_with_hits_and_rises_with_time(browser);
     no_label_runs_into_another(browser);
     hostile_text_stays_text_and_nothing_is_fetched(browser);
     the_theme_follows_the_system(browser);
@@ -65,6 +66,17 @@ fn a_race_is_drawn_as_one(browser: &mut Browser) {
         each(browser, ".sent", "[...it.querySelectorAll('text')].map(text => text.textContent).join('')");
     assert_eq!(requests, json!(["1GetItem", "1PutItem", "2GetItem", "3GetItem", "2PutItem", "3PutItem"]));
     assert_eq!(edges(browser, ".answers .wrong circle").len(), 1);
+}
+
+fn a_bucket_s_level_falls_with_hits_and_rises_with_time(browser: &mut Browser) {
+    browser.open(&page(examples::bucket()));
+    let ticks = each(browser, ".bucket .tick", "it.y.baseVal[0].value - 4");
+    let most = each(browser, ".bucket .most", "[...it.points].map(point => point.y)");
+    let level = |y: &Value| ticks.as_array().unwrap().iter().position(|tick| tick == y).unwrap();
+    let mut levels = Vec::from_iter(most[0].as_array().unwrap().iter().map(level));
+    levels.dedup();
+    assert_eq!(levels, [3, 2, 1, 0, 1, 0, 1, 2]);
+    assert_eq!(each(browser, ".bucket .wrong text", "it.textContent"), json!(["5"]));
 }
 
 fn no_label_runs_into_another(browser: &mut Browser) {

@@ -1,0 +1,4 @@
+//! A correct sliding counter beside its twin.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ratetwin::fuzz(bytes, || ratetwin_fuzz::subject("correct:first-hit-counter")));
