@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
-use ratetwin::{Campaign, Failure, Rule, Scenario, Subject, SubjectReport, Verdict};
+use ratetwin::{Algorithm, Campaign, Failure, Rule, Scenario, Subject, SubjectReport, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-/// Checks that each broken store is caught and shrunk as pinned, and that no correct one is blamed.
+/// Checks that each broken store is caught and shrunk as pinned, and that no correct one is blamed or misnamed.
 #[derive(Parser)]
 struct Arguments {
     /// Only the subjects whose names start with one of these
@@ -56,7 +56,7 @@ fn main() -> ExitCode {
         }
     }
     if !correct.is_empty() {
-        println!("\n| Subject | Design | Cases passed |\n|---|---|--:|");
+        println!("\n| Subject | Design | Cases passed | Identified as |\n|---|---|--:|---|");
     }
     correct.iter().for_each(|subject| survey.correct(subject));
     if survey.misses > 0 {
@@ -140,7 +140,22 @@ impl Survey {
                 .map(|failure| format!("{}\n{}", failure.sentence(), failure.scenario()));
             self.miss(subject, seed, &failures.chain(report.problems().iter().cloned()).collect::<String>());
         }
-        row(subject, &cases.to_string());
+        let identified = subject.algorithm().map(|algorithm| self.identify(subject, algorithm));
+        row(subject, &format!("{cases} | {}", identified.unwrap_or_default()));
+    }
+
+    /// What the first seed takes the store for.
+    fn identify(&mut self, subject: &BuiltIn, algorithm: Algorithm) -> String {
+        let found = Campaign::new().seed(self.seeds.start).identify(subject.subject()).algorithm();
+        let name = found.map_or("nothing".into(), |found| format!("`{}`", found.name()));
+        if found != Some(algorithm) {
+            self.miss(
+                subject,
+                self.seeds.start,
+                &format!("identified as {name}, not `{}`", algorithm.name()),
+            );
+        }
+        name
     }
 }
 

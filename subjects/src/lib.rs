@@ -3,11 +3,12 @@
 
 mod correct;
 mod dynamodb;
+mod keyed;
 mod production;
 mod redis_pool;
 mod zoo;
 
-use ratetwin::{Rule, Subject};
+use ratetwin::{Algorithm, Rule, Subject};
 
 /// What a built-in subject is there for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +35,7 @@ pub struct BuiltIn {
     name: &'static str,
     about: &'static str,
     kind: Kind,
+    algorithm: Option<Algorithm>,
     needs_redis: bool,
     recipe: Recipe,
 }
@@ -51,11 +53,15 @@ impl BuiltIn {
         about: &'static str,
         describe: fn(&'static str) -> Subject,
     ) -> Self {
-        Self { name, about, kind, needs_redis: false, recipe: Recipe::Described(describe) }
+        Self { name, about, kind, algorithm: None, needs_redis: false, recipe: Recipe::Described(describe) }
     }
 
     const fn on_redis(self) -> Self {
         Self { needs_redis: true, ..self }
+    }
+
+    const fn known_as(self, algorithm: Algorithm) -> Self {
+        Self { algorithm: Some(algorithm), ..self }
     }
 
     /// Every built-in subject.
@@ -81,6 +87,11 @@ impl BuiltIn {
     /// What it is there for.
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// The algorithm that identifying it must name, for the correct stores that pin one.
+    pub fn algorithm(&self) -> Option<Algorithm> {
+        self.algorithm
     }
 
     /// Whether it needs `redis-server` on the `PATH`.

@@ -4,14 +4,26 @@
 //! stores are subjects too, which shows that what gets caught is what was planted.
 
 mod abilities;
+mod any;
+mod blocks;
+mod bucket_parts;
+mod bucket_races;
+mod buckets;
+mod counters;
 mod counts;
 mod eviction;
+mod gcra;
+mod grids;
 mod keys;
+mod log_parts;
+mod logs;
 mod outages;
 mod parts;
 mod policies;
+mod promises;
 mod races;
 mod redis;
+mod redis_scripts;
 mod throttle_limiter;
 mod throttles;
 mod time;
@@ -36,6 +48,16 @@ const FAMILIES: &[&[BuiltIn]] = &[
     outages::ALL,
     redis::ALL,
     throttles::ALL,
+    grids::ALL,
+    buckets::ALL,
+    bucket_races::ALL,
+    gcra::ALL,
+    logs::ALL,
+    counters::ALL,
+    blocks::ALL,
+    promises::ALL,
+    any::ALL,
+    redis_scripts::ALL,
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = BuiltIn> {
@@ -62,7 +84,7 @@ const fn sound(name: &'static str, about: &'static str) -> Label {
 impl Label {
     const fn of(self, parts: Parts) -> BuiltIn {
         let Self { name, kind, about } = self;
-        BuiltIn { name, about, kind, needs_redis: false, recipe: Recipe::Assembled(parts) }
+        BuiltIn { name, about, kind, algorithm: None, needs_redis: false, recipe: Recipe::Assembled(parts) }
     }
 
     const fn by(self, describe: fn(&'static str) -> Subject) -> BuiltIn {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use ratetwin::Rule::{Agreement, NoFalseRefusal, NoOverAdmission};
-use ratetwin::{Call, Reply, Subject, Window};
+use ratetwin::{Call, PolicyCharges, Profile, Reply, Subject, Window};
 use ratetwin_limiter::{Decision, Refusal};
 
 use super::time::month_number;
@@ -57,6 +57,20 @@ pub(super) const ALL: &[BuiltIn] = &[
         "the wait is rounded down, so a caller comes back too soon",
     )
     .by(|name| limiter(name, Some(Flaw::ShortWait))),
+    broken(
+        "zoo:each-stops-at-refusal",
+        NoOverAdmission,
+        3,
+        "it claims to charge each window, and stops at the first full one",
+    )
+    .by(|name| claiming(name, PolicyCharges::Each)),
+    broken(
+        "zoo:all-or-nothing-keeps-some",
+        NoFalseRefusal,
+        3,
+        "it claims that a refusal is free, and charges the earlier windows",
+    )
+    .by(|name| claiming(name, PolicyCharges::AllOrNothing)),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +96,14 @@ fn limiter(name: &str, flaw: Option<Flaw>) -> Subject {
             // Naming the window would show that flaw in two ways, under two rules.
             if flaw == Some(Flaw::RollsBack) { Reply::from(decision.is_allowed()) } else { decision.into() }
         })
+        .into()
+}
+
+/// The sound limiter, which charges in order, under a profile that says otherwise.
+fn claiming(name: &str, charges: PolicyCharges) -> Subject {
+    Subject::new(name, |_| HashMap::new())
+        .check(|counts, call| check(counts, call, None).is_allowed())
+        .profile(Profile::new().policy_charges(charges))
         .into()
 }
 
