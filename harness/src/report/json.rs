@@ -3,8 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Mode, Report, SubjectReport, Waiver, said};
+use crate::judge::Problem;
 
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 impl Report {
     /// The report as JSON, in format 1.
@@ -51,13 +52,17 @@ fn subject(report: &SubjectReport) -> Value {
     })
 }
 
-fn failure(failure: &Failure) -> Value {
+pub(super) fn failure(failure: &Failure) -> Value {
     let record = &failure.run.history.records[failure.violation.record];
+    let bounds =
+        if let Problem::Answer { legal, .. } = &failure.violation.problem { legal.bounds } else { None };
     json!({
         "rule": failure.rule().name(),
         "message": failure.sentence(),
         "expected": failure.expected(),
         "actual": said(failure.run.step(record).op, &record.outcome),
+        "least": bounds.map(|bounds| bounds.least.max(0)),
+        "most": bounds.map(|bounds| bounds.most.max(0)),
         "calls": failure.calls(),
         "found_after": failure.found_after,
         "flaky": failure.is_flaky(),
