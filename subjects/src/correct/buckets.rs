@@ -44,9 +44,6 @@ pub(super) const ALL: &[BuiltIn] = &[
     ),
 ];
 
-/// In a bucket that takes longer to fill, a float's roundings can add up to more than a millisecond.
-const FLOAT_FILL_MAX_MS: u64 = 365 * 86_400_000;
-
 fn per_ms(hit: Hit) -> f64 {
     hit.limit as f64 / hit.window_ms as f64
 }
@@ -69,7 +66,7 @@ fn float_tokens(name: &str) -> Subject {
         .reset(|(buckets, _)| buckets.clear())
         .cost()
         .bucket_size()
-        .profile(token_bucket().fill_max_ms(FLOAT_FILL_MAX_MS))
+        .profile(token_bucket())
         .into()
 }
 
@@ -143,7 +140,7 @@ fn empty_start(name: &str) -> Subject {
         .hit(|(bucket, settings), call| spend_floats(bucket, settings.hit(call)))
         .cost()
         .bucket_size()
-        .profile(token_bucket().starts(Starts::Empty).keys(KeyKind::One).fill_max_ms(FLOAT_FILL_MAX_MS))
+        .profile(token_bucket().starts(Starts::Empty).keys(KeyKind::One))
         .into()
 }
 
@@ -159,7 +156,7 @@ fn empty_per_key(name: &str) -> Subject {
     };
     keyed(name, |hit| (0.0, hit.now), decide)
         .bucket_size()
-        .profile(token_bucket().starts(Starts::Empty).fill_max_ms(FLOAT_FILL_MAX_MS))
+        .profile(token_bucket().starts(Starts::Empty))
         .into()
 }
 

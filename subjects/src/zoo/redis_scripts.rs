@@ -18,7 +18,7 @@ pub(super) const ALL: &[BuiltIn] = &[
         "a hash of float tokens and a stamp, which expires once the bucket is full",
     )
     .by(|name| {
-        bucket(name, UNTIL_FULL, 1).cost().clients().profile(floats().skew_ms(1_000).late_ms(2_000)).into()
+        bucket(name, UNTIL_FULL, 1).cost().clients().profile(token_bucket().skew_ms(1_000).late_ms(2_000)).into()
     })
     .known_as(TokenBucket)
     .on_redis(),
@@ -73,11 +73,6 @@ impl Client {
     }
 }
 
-/// In a bucket that takes longer to fill, a double's roundings can add up to more than a millisecond.
-fn floats() -> Profile {
-    token_bucket().fill_max_ms(365 * 86_400_000)
-}
-
 /// `life` is Lua for how long the key lives, and `tries` how often a script is sent on a connection that breaks.
 fn bucket(name: &str, life: &str, tries: u32) -> SubjectBuilder<Async<Client>> {
     let script = format!(
@@ -115,7 +110,7 @@ fn bucket(name: &str, life: &str, tries: u32) -> SubjectBuilder<Async<Client>> {
         })
         .bucket_size()
         .on_redis()
-        .profile(floats())
+        .profile(token_bucket())
 }
 
 /// `options` is Lua for any further arguments of `PEXPIRE`.
