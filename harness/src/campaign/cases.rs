@@ -18,7 +18,7 @@ use crate::judge::{Coverage, Signature, Symptom, Violation};
 use crate::reply::Outcome;
 use crate::run::{Executor, Halt, WorkerPool};
 use crate::scenario::Scenario;
-use crate::{Reached, lock};
+use crate::{Reached, Rule, Starts, lock};
 
 /// Enough of the quickest cases that threads seldom meet at the lock.
 const QUICK_BATCH: u64 = 16;
@@ -41,6 +41,12 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    /// A bucket that starts empty may be dropped whenever it is full, so its twin can excuse every refusal.
+    pub(super) fn only_refused(&self, info: &SubjectInfo) -> bool {
+        info.profile.starts == Some(Starts::Empty)
+            && self.coverage.why_skipped(Rule::NoFalseRefusal).is_some()
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         self.cases += other.cases;
         self.calls += other.calls;

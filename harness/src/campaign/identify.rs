@@ -131,7 +131,8 @@ impl CampaignRun<'_> {
                     trial
                 }
             };
-            let is_last = trial.failure().is_none();
+            let is_last = trial.failure().is_none()
+                && !(trial.ending.is_none() && trial.tally.only_refused(&trial.standard.info));
             trials.push(trial);
             if is_last {
                 break;
@@ -162,7 +163,7 @@ impl CampaignRun<'_> {
         }
         let (mut fit, is_any) = (Fit::new(&last.standard.info), is_any(&last.standard));
         self.tally = last.tally;
-        trials.retain(|trial| !self::is_any(&trial.standard));
+        trials.retain(|trial| trial.failure().is_some() && !self::is_any(&trial.standard));
         if is_any
             && self.report.problems.is_empty()
             && let Some(nearest) = self.nearest(&last.standard, &trials)

@@ -69,6 +69,9 @@ impl CampaignRun<'_> {
             0 if self.report.unfit.is_empty() || self.report.mode != Mode::Replay => "no case ran",
             0 => "no scenario fits this subject",
             _ if !Rule::ALL.iter().any(is_checked) => "every rule that applies is ignored",
+            _ if self.report.mode != Mode::Replay && self.tally.only_refused(&self.standard.info) => {
+                "no call was allowed, and a bucket that starts empty need not have filled"
+            }
             // A replay claims nothing beyond its scenarios.
             _ if self.report.mode == Mode::Replay || reached.extent.count > 1 => return None,
             _ if !passed_over.is_empty() => {

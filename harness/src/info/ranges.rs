@@ -131,6 +131,9 @@ impl SubjectInfo {
             }
             is_kept
         });
+        if scenario.has_clock_before_epoch() {
+            scenario.skew_ms.clear();
+        }
     }
 }
 

@@ -24,7 +24,9 @@ impl CampaignRun<'_> {
             |other: &_| !is_loose(other) && run.scenario.fits(&other.info).is_ok() && holds(other, run);
         let search = |standard| self.try_standard(standard, info.cases(), &mut budget);
         let last = self.try_designs(self.designs().filter(explains), search).pop()?;
-        let has_passed = matches!(last.ending, None | Some(Ending::CutShort)) && last.tally.undecided == 0;
+        let has_passed = matches!(last.ending, None | Some(Ending::CutShort))
+            && last.tally.undecided == 0
+            && !last.tally.only_refused(&last.standard.info);
         // A search that ends sooner than the one that found the failure says nothing of it.
         (has_passed && last.tally.cases >= self.tally.cases.max(FEWEST_CASES).min(info.cases()))
             .then_some(())?;

@@ -17,7 +17,7 @@ use crate::judge::operation::Reading;
 use crate::judge::search::{BUDGET, Conclusion, Search};
 use crate::judge::{Evidence, answers};
 use crate::rule::Rules;
-use crate::{Ability, PolicyCharges, Profile, Starts};
+use crate::{Ability, Anchor, PolicyCharges, Profile, Refill, Starts};
 
 const MOVES: &[i64] =
     &[0, 0, 0, 0, 1, 2, 19_999, 20_002, 30_000, 30_002, 59_998, 60_000, 60_002, -1, -30_000];
@@ -179,11 +179,15 @@ fn the_judge_agrees_with_brute_force_on_every_design() {
         );
         counts[policy][design][usize::from(expected)] += 1;
 
-        // The judge widens only when a history is too large for brute force.
+        // The judge widens only when a history is too large for brute force. Under `refill: window` an early
+        // stamp that lands last lowers the least by more than any bucket would lose.
         let operations =
             (0..case.calls.len()).flat_map(|index| evidence.operations(index, Reading::default()));
         let operations = Vec::from_iter(operations);
-        if let Some(widened) = Search::new(&operations, u32::MAX).widened().filter(|_| expected) {
+        if let Some(widened) = Search::new(&operations, u32::MAX)
+            .widened()
+            .filter(|_| expected && profile.refill != Some(Refill::Window))
+        {
             assert!(matches!(widened.run(BUDGET, None), Conclusion::Explained), "widened {}", context());
         }
     }
@@ -215,8 +219,8 @@ fn thirty_lost_replies_at_different_times_are_judged_either_way() {
             let (allowed, refused, design) = (Said::Allowed, Said::Refused(None), profile.design_in_words());
             assert_eq!(is_explained(&[(15, allowed), (10, refused)]), Some(true), "{design} {block_ms:?}");
             assert_eq!(is_explained(&[(40, allowed)]), Some(true), "{design} {block_ms:?}");
-            // A block does not widen, so refuting this would take every order.
-            if block_ms.is_none() {
+            // These do not widen, so refuting would take every order.
+            if block_ms.is_none() && !(profile.is_fixed_window() && profile.anchor == Anchor::FirstHit) {
                 assert_eq!(is_explained(&[(5, refused)]), Some(false), "{design}");
                 assert_eq!(is_explained(&[(30, allowed); 3]), Some(false), "{design}");
             }
