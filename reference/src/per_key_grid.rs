@@ -63,7 +63,7 @@ impl PerKeyGrid {
 
     /// The offsets under which the call can have found such a count.
     fn narrow(&self, key: &Key, call: &Call, (low, high): (i64, i64)) -> Ranges {
-        let ((window_ms, limit, slack_ms), now) = (self.0.signed(), call.at.stamp());
+        let ((window_ms, limit, _), now) = (self.0.signed(), call.at.stamp());
         let Some(starts) = self.starts(key, now) else {
             return if limit - low >= self.may_spend_by(key, now).least {
                 key.offsets.clone()
@@ -71,7 +71,7 @@ impl PerKeyGrid {
                 smallvec![]
             };
         };
-        let all = now.earliest - slack_ms - window_ms..=now.latest + slack_ms;
+        let all = starts.first().map_or(0, |first| first.0)..=starts.last().map_or(0, |last| last.1);
         let mut first = first_where(all.clone(), |start| limit - self.left(key, start).most <= high);
         let mut last = first_where(all, |start| limit - self.left(key, start).least < low) - 1;
         if let Some(reset_at) = call.answer.reset_at {

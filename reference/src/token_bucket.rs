@@ -88,14 +88,20 @@ impl TokenBucket {
     }
 
     #[inline]
-    fn least(&self, low: &Side, now: Stamp) -> i64 {
+    fn least(&self, Bucket { low, left, .. }: &Bucket, now: Stamp, may_be_new: bool) -> i64 {
         let (slow, mut time) = (self.rate(LOW), self.time(now.earliest - self.0.signed().2, -low.drift_us));
         if !now.is_exact() && now.earliest < low.latest {
             // Time that runs backwards takes tokens away, and the most of them if T is short.
             let (behind, fast) = (self.time(low.latest - now.earliest, 0), self.rate(HIGH).period.max(1));
             time -= (behind * (slow.period - fast) + fast - 1) / fast;
         }
-        self.within_size(low.level.at(time, slow))
+        let least = self.within_size(low.level.at(time, slow));
+        match self.0.refill {
+            _ if may_be_new => least.min(0),
+            // The slack would take a whole window's tokens from a burst, and no clock in order takes any back.
+            Refill::Window if now.is_exact() => least.max(*left),
+            _ => least,
+        }
     }
 
     /// Charges a hit to one bound. Before it the bucket held B at most.
@@ -135,14 +141,8 @@ impl Allowance for TokenBucket {
 
     #[inline]
     fn bounds(&self, bucket: &Bucket, at: &When) -> Bounds {
-        let (stamp, most) = (at.stamp(), self.most(&bucket.high, at));
-        let least = self.least(&bucket.low, stamp);
-        let least = match self.0.refill {
-            _ if self.may_be_new(bucket, most) => least.min(0),
-            // The slack would take a whole window's tokens from a burst, and no clock in order takes any back.
-            Refill::Window if stamp.is_exact() => least.max(bucket.left),
-            _ => least,
-        };
+        let most = self.most(&bucket.high, at);
+        let least = self.least(bucket, at.stamp(), self.may_be_new(bucket, most));
         Bounds { least, most }
     }
 
@@ -152,7 +152,7 @@ impl Allowance for TokenBucket {
         let was_new =
             self.0.starts == Starts::Empty && self.may_be_new(bucket, self.most(&bucket.high, &hit.at));
         if self.0.refill == Refill::Window {
-            bucket.left = self.bounds(bucket, &hit.at).least - cost;
+            bucket.left = self.least(bucket, hit.at.stamp(), was_new) - cost;
         }
         // Even a full bucket refuses a cost over B, and may note the time, which an earlier stamp then meets.
         if outcome != Outcome::Refused || hit.cost > self.0.bucket_size {

@@ -42,7 +42,7 @@ fn a_bad_declaration_is_named() {
     for (fields, message) in [
         (r#""can":"peek""#, "`can` must be a list"),
         (r#""profile":[]"#, "`profile` must be an object"),
-        (r#""profile":{"anchor":"first_hit"}"#, r#"must be "epoch" or "first-hit""#),
+        (r#""profile":{"anchor":"first_hit"}"#, r#"must be "epoch", "first-hit" or "per-key""#),
         (r#""profile":{"capacity":-1}"#, "`capacity` is -1"),
         (r#""profile":{"backward":1}"#, "true or false"),
         (r#""profile":{"backend":"etcd"}"#, r#""dynamodb" or "redis""#),

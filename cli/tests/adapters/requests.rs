@@ -27,7 +27,9 @@ fn calls(requests: &[Value]) -> impl Iterator<Item = &Value> {
 
 /// Checks what holds for every adapter, and gives the abilities that the requests use.
 fn abilities_used(requests: &[Value]) -> BTreeSet<&str> {
-    assert_eq!(requests[0], json!({"op": "hello", "protocol": 1}));
+    let algorithms =
+        ["fixed-window", "token-bucket", "gcra", "leaky-bucket", "sliding-log", "sliding-counter", "any"];
+    assert_eq!(requests[0], json!({"op": "hello", "protocol": 1, "algorithms": algorithms}));
     assert_eq!(requests[1]["op"], "open");
     let mut used = BTreeSet::new();
     for hits in requests.iter().filter_map(|request| request["hits"].as_array()) {

@@ -11,7 +11,7 @@ use super::source::Source;
 use super::{Campaign, Progress, Shard};
 use crate::history::Run;
 use crate::report::{Fit, Identification};
-use crate::{Ability, Algorithm, Profile, Rule, Starts, Subject};
+use crate::{Ability, Algorithm, Anchor, Profile, Rule, Starts, Subject};
 
 /// A store that breaks only these has a fault, and is still of its design.
 const RULES_LEFT_OUT: [Rule; 9] = [
@@ -72,7 +72,13 @@ impl CampaignRun<'_> {
     /// The subject under each design that it could declare, narrowest first.
     pub(super) fn designs(&self) -> impl Iterator<Item = Standard> {
         let info = &self.standard.info;
-        let designs = info.profile.designs(info.can(Ability::Policy)).into_iter().map(|profile| {
+        let mut profiles = info.profile.designs(info.can(Ability::Policy));
+        // A key is as new after a block, its grid included, and some grid explains any log's first refusal.
+        if info.can(Ability::Block) {
+            let is_narrower = |it: &Profile| it.is_fixed_window() || it.algorithm == Algorithm::SlidingLog;
+            profiles.sort_by_key(|it| it.anchor == Anchor::PerKey || !is_narrower(it));
+        }
+        let designs = profiles.into_iter().map(|profile| {
             let mut standard = self.standard.clone();
             standard.info.profile = profile;
             standard

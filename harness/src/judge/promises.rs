@@ -46,6 +46,13 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
     if evidence.profile.is_fixed_window() {
         return Ruling::not_for_subject("a fixed window's `remaining` is judged by agreement");
     }
+    if evidence
+        .records
+        .iter()
+        .all(|record| record.outcome.answer().is_none_or(|said| said.remaining.is_none()))
+    {
+        return Ruling::not_for_subject("no answer gave `remaining`");
+    }
     let (records, slack_ms, mut looked) = (evidence.records, evidence.profile.clock_slack_in_force(), false);
     let broken = walk(evidence, |owed: &mut Option<(usize, u64)>, index, said| {
         let (record, is_refused) = (&records[index], said.allowed == Some(false));
