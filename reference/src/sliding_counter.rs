@@ -90,6 +90,14 @@ impl SlidingCounter {
         })
     }
 
+    /// Bounds that hold wherever the windows lie. At worst, recent hits were the last of the previous window.
+    fn on_any_chain(&self, hits: &Hits, now: Stamp) -> Bounds {
+        let (window_ms, limit, slack_ms) = self.0.signed();
+        let left = |ms| self.left(0, hits.certain.since(now.latest + slack_ms - ms), ms, false);
+        let most = [2, 8, 64].map(|part| left(window_ms / part)).into_iter().fold(limit, i64::min);
+        Bounds { least: limit - hits.possible.since(self.horizon(now)) - 1, most }
+    }
+
     /// No attempt before this time bears on a call.
     fn horizon(&self, now: Stamp) -> i64 {
         let (window_ms, _, slack_ms) = self.0.signed();
@@ -111,14 +119,15 @@ impl Allowance for SlidingCounter {
 
     #[inline]
     fn bounds(&self, counts: &Counts, at: &When) -> Bounds {
-        let (now, limit) = (at.stamp(), self.0.signed().1);
+        let now = at.stamp();
         if self.0.anchor != Anchor::FirstHit {
             return self.on_the_grid(&counts.hits, now);
         }
         let found = self.chains(counts, now).iter().flat_map(|&chain| self.find(chain, now));
-        let unfollowed =
-            || Bounds { least: limit - counts.hits.possible.since(self.horizon(now)) - 1, most: limit };
-        found.map(|(_, bounds)| bounds).reduce(Bounds::union).unwrap_or_else(unfollowed)
+        found
+            .map(|(_, bounds)| bounds)
+            .reduce(Bounds::union)
+            .unwrap_or_else(|| self.on_any_chain(&counts.hits, now))
     }
 
     #[inline]

@@ -19,6 +19,8 @@ use crate::{Ability, Algorithm};
 pub(super) const BYTES: usize = 18;
 /// A limit that is pinned above this is reached only by a campaign's first case.
 const LARGEST_PINNED_LIMIT: u64 = 2_000;
+/// A scenario's keys have a limit in all, and a few are very long.
+const KEY_BYTES_IN_A_RUN: u64 = 2 << 20;
 
 /// Plain windows are aimed at by their ends, unless their limit is too high to be reached by chance.
 pub(super) fn applies(info: &SubjectInfo) -> bool {
@@ -186,7 +188,7 @@ impl Draft<'_> {
             ),
             _ => (1, 0, dice.pick(&[least, over, 2])),
         };
-        let times = times.min(pace.room.max(2));
+        let times = times.min(pace.room.min(KEY_BYTES_IN_A_RUN / (step.key_text().len() as u64 + 1)).max(2));
         let is_in_time = times > 1 && at + every_ms * times <= self.horizon() && self.mix.move_chance > 0;
         pace.room = pace.room.saturating_sub(times - 1);
         (step.at, step.times, step.cost) = (at, times as u32, cost.min(most_cost));

@@ -31,7 +31,7 @@ fn with_design_and_ranges(rng: &mut Rng, mut info: SubjectInfo) -> SubjectInfo {
     let mut profile = rng.choice(info.profile.flood_aware(false).designs(info.can(Ability::Policy))).unwrap();
     type Declare = fn(Profile, u64) -> Profile;
     let ranges: [(Declare, &[u64]); 9] = [
-        (Profile::limit_min, &[2, 100, 1 << 20]),
+        (Profile::limit_min, &[2, 2, 5, 5, 20, 20, 100, 1 << 20]),
         (Profile::limit_max, &[1, 100, u64::MAX]),
         (Profile::bucket_size_max, &[1, 3, 1_000]),
         (Profile::fill_max_ms, &[1_000, 60_000, u64::MAX]),

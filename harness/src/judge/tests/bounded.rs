@@ -17,7 +17,7 @@ use crate::judge::operation::Reading;
 use crate::judge::search::{BUDGET, Conclusion, Search};
 use crate::judge::{Evidence, answers};
 use crate::rule::Rules;
-use crate::{Ability, Anchor, PolicyCharges, Profile, Refill, Starts};
+use crate::{Ability, Anchor, PolicyCharges, Profile, Starts};
 
 const MOVES: &[i64] =
     &[0, 0, 0, 0, 1, 2, 19_999, 20_002, 30_000, 30_002, 59_998, 60_000, 60_002, -1, -30_000];
@@ -119,7 +119,7 @@ fn declaring(case: &Case, profile: Profile, bucket_size: u64, block_ms: Option<u
 }
 
 /// A fixed window's answers, as bare verdicts. Other twins find some of them right and some wrong.
-fn verdicts(rng: &mut Rng, policy: bool) -> Case {
+fn verdicts(rng: &mut Rng, policy: bool, lands_late: bool) -> Case {
     let lengths = &[60_000, 600_000, 3_600_000][..if policy { rng.usize(2..=3) } else { 1 }];
     let shape = Shape {
         kind: Kind { policy, charges_all: !policy, ..Kind::default() },
@@ -135,9 +135,6 @@ fn verdicts(rng: &mut Rng, policy: bool) -> Case {
     case.calls.retain(|call| matches!(call.ask, Ask::Attempt | Ask::Forget));
     let starts = Vec::from_iter(case.calls.iter().map(|call| (call.start, call.now)));
     for call in &mut case.calls {
-        // A call that is in flight sees the clock move on.
-        let seen = starts.iter().filter(|&&(start, _)| start < call.end).map(|&(_, now)| now);
-        (call.latest, call.reset_at) = (seen.fold(call.latest, u64::max), None);
         call.said = match call.said {
             Said::Count(count) if count > call.windows[0].1 => Said::Refused(None),
             Said::Remaining(0) if rng.bool() => Said::Refused(None),
@@ -145,6 +142,10 @@ fn verdicts(rng: &mut Rng, policy: bool) -> Case {
             _ if call.ask == Ask::Attempt && rng.u8(..10) == 0 => Said::Unknown,
             said => said,
         };
+        // A call sees the clock move on for as long as its request is on its way.
+        let end = if lands_late && call.said == Said::Unknown { u32::MAX } else { call.end };
+        let seen = starts.iter().filter(|&&(start, _)| start < end).map(|&(_, now)| now);
+        (call.latest, call.reset_at) = (seen.fold(call.latest, u64::max), None);
     }
     case
 }
@@ -155,7 +156,7 @@ fn the_judge_agrees_with_brute_force_on_every_design() {
     let mut counts = designs.each_ref().map(|designs| vec![[0, 0]; designs.len()]);
     for seed in 0..30_000 {
         let (rng, policy) = (&mut Rng::with_seed(seed), usize::from(seed % 2 == 0));
-        let (case, design) = (verdicts(rng, policy == 1), rng.usize(..designs[policy].len()));
+        let (case, design) = (verdicts(rng, policy == 1, seed % 4 < 2), rng.usize(..designs[policy].len()));
         let Some(first) = case.calls.iter().position(|call| call.ask == Ask::Attempt) else { continue };
         let (profile, block_ms) =
             (designs[policy][design], (policy == 0 && rng.u8(..4) == 0).then_some(30_000));
@@ -179,14 +180,13 @@ fn the_judge_agrees_with_brute_force_on_every_design() {
         );
         counts[policy][design][usize::from(expected)] += 1;
 
-        // The judge widens only when a history is too large for brute force. Under `refill: window` an early
-        // stamp that lands last lowers the least by more than any bucket would lose.
+        // The judge widens only when a history is too large for brute force. It takes each lost hit to
+        // have landed by the latest time that its call is known to have seen.
         let operations =
             (0..case.calls.len()).flat_map(|index| evidence.operations(index, Reading::default()));
         let operations = Vec::from_iter(operations);
-        if let Some(widened) = Search::new(&operations, u32::MAX)
-            .widened()
-            .filter(|_| expected && profile.refill != Some(Refill::Window))
+        if let Some(widened) =
+            Search::new(&operations, u32::MAX).widened().filter(|_| expected && seed % 4 < 2)
         {
             assert!(matches!(widened.run(BUDGET, None), Conclusion::Explained), "widened {}", context());
         }
