@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Edits;
-use crate::scenario::{Scenario, Step};
+use crate::scenario::{EARLY_DAYS_MS, Scenario, Step};
 
 /// Removes steps, leaving the groups that they were in apart from each other.
 pub(super) fn remove(scenario: &mut Scenario, steps: Range<usize>) {
@@ -55,6 +55,16 @@ pub(super) fn drop_steps(scenario: &Scenario, edits: &mut Edits) {
     let count = scenario.steps.len();
     for part in parts(count) {
         edits.add(move |scenario| remove(scenario, part.clone()));
+    }
+    // A scenario that starts in the early days is run in the present. Without those steps, the rest would not be moved.
+    let early = scenario.steps.iter().take_while(|step| step.at < EARLY_DAYS_MS).count();
+    if (1..count).contains(&early) {
+        edits.add(move |scenario| {
+            if let Some(moved) = scenario.at_present() {
+                *scenario = moved;
+                remove(scenario, 0..early);
+            }
+        });
     }
     // Two steps can cancel out, as a hit and its refund do, or prop each other up.
     for second in (1..count).take_while(|_| count <= 8) {

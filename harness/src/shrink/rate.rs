@@ -29,7 +29,16 @@ pub(super) fn simplify(scenario: &Scenario, info: &SubjectInfo, edits: &mut Edit
     }
     let (limit, window_ms) = (scenario.limit, scenario.window_ms);
     let near_ms = (2 * info.profile.clock_slack_in_force() + 1) as f64;
-    let limits = [1, 2, 3, 7, 10, 100, 1_000, limit / 2, limit - 1, limit];
+    // A fault may need the limit and the size in some ratio, and then neither comes down far by itself.
+    for divisor in [1_000, 10, 2] {
+        edits.add(move |scenario| {
+            let costs = scenario.steps.iter_mut().map(|step| &mut step.cost);
+            let amounts = costs.chain([&mut scenario.limit]).chain(&mut scenario.bucket_size);
+            amounts.for_each(|amount| *amount = amount.div_ceil(divisor));
+        });
+    }
+    // Each success starts the passes again, so the smallest cut is a tenth.
+    let limits = [1, 2, 3, 7, 10, 100, 1_000, limit / 2, limit - limit.div_ceil(10), limit];
     for new_limit in limits.into_iter().filter(|new| (1..=limit).contains(new)) {
         let same_rate = (u128::from(window_ms) * u128::from(new_limit) / u128::from(limit)).max(1) as u64;
         for new_ms in FAMILIAR_WINDOWS.iter().copied().chain([window_ms, same_rate]) {

@@ -1,7 +1,7 @@
 use super::*;
 use crate::generate::Generator;
 use crate::info::{Backend, Driver};
-use crate::{Ability, Profile};
+use crate::{Ability, Algorithm, Profile};
 
 /// The smallest scenario found, and how many were tried.
 fn shrink(
@@ -26,6 +26,18 @@ fn a_threshold_is_found_exactly_and_in_few_tries() {
         shrink(Scenario::from_json(json).unwrap(), &SubjectInfo::new("test", Driver::Blocking), fails);
     assert_eq!((shrunk.calls(), shrunk.start()), (4_321, 123_456));
     assert!(tries < 1_200, "{tries} tries, of which 1,024 are fresh cases");
+}
+
+#[test]
+fn a_limit_and_a_size_that_depend_on_each_other_come_down_together() {
+    let json = r#"{"format": 1, "limit": 900000, "bucket_size": 4500, "steps": [{"op": "hit", "key": "a", "at": 0}]}"#;
+    let mut info = SubjectInfo::new("test", Driver::Blocking);
+    info.profile = Profile::new().algorithm(Algorithm::TokenBucket);
+    info.offer(Ability::BucketSize);
+    let fails = |scenario: &Scenario| scenario.limit.div_ceil(200) == scenario.bucket_size();
+    let (shrunk, tries) = shrink(Scenario::from_json(json).unwrap(), &info, fails);
+    assert_eq!((shrunk.limit, shrunk.bucket_size()), (1, 1));
+    assert!(tries < 200, "{tries} tries");
 }
 
 #[test]
