@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use ratetwin::{Algorithm, Campaign, Failure, Rule, Scenario, Subject, SubjectReport, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
+use serde_json::Value;
 
 /// Checks that each broken store is caught and shrunk as pinned, and that no correct one is blamed or misnamed.
 #[derive(Parser)]
@@ -146,16 +147,12 @@ impl Survey {
 
     /// What the first seed takes the store for.
     fn identify(&mut self, subject: &BuiltIn, algorithm: Algorithm) -> String {
-        let found = Campaign::new().seed(self.seeds.start).identify(subject.subject()).algorithm();
-        let name = found.map_or("nothing".into(), |found| format!("`{}`", found.name()));
-        if found != Some(algorithm) {
-            self.miss(
-                subject,
-                self.seeds.start,
-                &format!("identified as {name}, not `{}`", algorithm.name()),
-            );
+        let found = Campaign::new().seed(self.seeds.start).identify(subject.subject());
+        if found.algorithm() != Some(algorithm) {
+            self.miss(subject, self.seeds.start, &format!("not identified as {algorithm:?}\n{found}"));
         }
-        name
+        let json: Value = serde_json::from_str(&found.to_json()).expect("a report is JSON");
+        json["profile"]["algorithm"].as_str().map_or("nothing".into(), |name| format!("`{name}`"))
     }
 }
 

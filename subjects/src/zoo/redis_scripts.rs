@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use ratetwin::Algorithm::{SlidingLog, TokenBucket};
-use ratetwin::Rule::{AtMostOnce, Expiry};
-use ratetwin::{Async, Profile, Reply, Setup, Subject, SubjectBuilder};
+use ratetwin::Rule::{Agreement, AtMostOnce, Expiry};
+use ratetwin::{Async, Reply, Setup, Subject, SubjectBuilder};
 use redis::{Cmd, FromRedisValue, RedisResult, cmd};
 
 use super::{broken, sound};
@@ -18,7 +18,11 @@ pub(super) const ALL: &[BuiltIn] = &[
         "a hash of float tokens and a stamp, which expires once the bucket is full",
     )
     .by(|name| {
-        bucket(name, UNTIL_FULL, 1).cost().clients().profile(token_bucket().skew_ms(1_000).late_ms(2_000)).into()
+        bucket(name, UNTIL_FULL, 1)
+            .cost()
+            .clients()
+            .profile(token_bucket().skew_ms(1_000).late_ms(2_000))
+            .into()
     })
     .known_as(TokenBucket)
     .on_redis(),
@@ -28,11 +32,19 @@ pub(super) const ALL: &[BuiltIn] = &[
         .on_redis(),
     broken(
         "zoo:redis-bucket-expires-early",
-        Expiry,
-        2,
+        Agreement,
+        3,
         "a key lives one window, however long its bucket takes to fill",
     )
     .by(|name| bucket(name, "window", 1).into())
+    .on_redis(),
+    broken(
+        "zoo:redis-bucket-expiry-ignores-cost",
+        Expiry,
+        1,
+        "a key lives one token's time, whatever was spent",
+    )
+    .by(|name| bucket(name, "window / limit", 1).cost().into())
     .on_redis(),
     broken(
         "zoo:redis-bucket-resends",
@@ -82,6 +94,7 @@ fn bucket(name: &str, life: &str, tries: u32) -> SubjectBuilder<Async<Client>> {
          local tokens, last = tonumber(held[1]) or size, tonumber(held[2]) or now
          local at = math.max(last, now)
          tokens = math.min(size, tokens + (at - last) * limit / window)
+         if size < cost then return {{0, tokens, 0}} end
          if tokens < cost then return {{0, tokens, at - now + math.ceil((cost - tokens) * window / limit)}} end
          tokens = tokens - cost
          redis.call('HSET', KEYS[1], 'tokens', tokens, 'at', at)

@@ -9,6 +9,7 @@ use crate::support::{available, built_in, only_failure, scenario};
 const SEEDS: [u64; 2] = [1, 2];
 /// Past the first of each motif but the largest.
 const CASES_ON_A_CORRECT_STORE: u64 = 128;
+const CASES_TO_IDENTIFY: u64 = 64;
 
 fn assert_caught_as_pinned(seed: u64) {
     for subject in available() {
@@ -48,6 +49,21 @@ fn no_correct_store_is_blamed() {
                 .assert_passed();
         }
     }
+}
+
+#[test]
+fn identify_names_each_algorithm_that_a_correct_store_pins() {
+    for subject in available().filter(|subject| subject.algorithm().is_some()) {
+        let found = Campaign::new().seed(SEEDS[0]).cases(CASES_TO_IDENTIFY).identify(subject.subject());
+        assert_eq!(found.algorithm(), subject.algorithm(), "{found}");
+    }
+}
+
+/// With this seed, the failing case starts in 1970 and goes on to 2262.
+#[test]
+fn an_early_call_is_dropped_from_before_a_far_date() {
+    let report = Campaign::new().seed(32).hints(false).check(built_in("zoo:gcra-year-2262"));
+    assert_eq!(only_failure(&report).calls(), 2);
 }
 
 /// A dropped check may have opened any first few of six windows, at any later time.
