@@ -181,7 +181,7 @@ impl CampaignRun<'_> {
         Some(fit)
     }
 
-    /// Of the designs that failed, the one that fails the fewest of the same cases.
+    /// Of the designs that failed, the one that comes closest on the same cases.
     fn nearest<'t>(&self, any: &Standard, failed: &'t [Trial]) -> Option<&'t Trial> {
         let (generator, seed) = (self.generator(any, None), self.campaign.seed);
         let cases = (0..CASES_COMPARED.min(self.tally.cases)).map(|case| generator.case(seed, case));
@@ -189,7 +189,11 @@ impl CampaignRun<'_> {
         let runs = self.trials().on_worker(move |executor, _| {
             Ok(Vec::from_iter(cases.iter().map_while(|case| executor.run(Arc::clone(case)).ok())))
         })?;
-        failed.iter().min_by_key(|trial| runs.iter().filter(|run| !holds(&trial.standard, run)).count())
+        let failures = |trial: &Trial| runs.iter().filter(|run| !holds(&trial.standard, run)).count();
+        let counted = Vec::from_iter(failed.iter().map(|trial| (trial, failures(trial))));
+        let fewest = counted.iter().map(|&(_, failures)| failures).min()?;
+        // A looser twin fails fewer whatever the subject is, so it must do much better than a narrower one.
+        counted.into_iter().find(|&(_, failures)| failures <= 3 * fewest).map(|(trial, _)| trial)
     }
 
     /// Adds a failure under this standard to the report, shrunk.

@@ -69,7 +69,7 @@ impl Identification {
         self.profile().map(|profile| profile.algorithm)
     }
 
-    /// Where only [`Algorithm::Any`] fits, the profile that fails the fewest cases.
+    /// Where only [`Algorithm::Any`] fits, the profile that comes closest.
     pub fn nearest(&self) -> Option<Profile> {
         self.fit.as_ref()?.nearest
     }

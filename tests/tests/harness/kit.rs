@@ -1,4 +1,4 @@
-//! The production stores through the conformance kit, as their author would write it.
+//! The production stores, a bucket and a log through the conformance kit, as their author would write it.
 
 use ratetwin::{Campaign, Profile, Subject};
 use ratetwin_limiter::{Limiter, MemoryLimiter, MemoryStore, Store};
@@ -27,6 +27,8 @@ ratetwin::conformance!(
 );
 
 ratetwin::conformance!(dynamodb_store, built_in("dynamodb-store"), seeded(40));
+ratetwin::conformance!(empty_bucket, built_in("correct:empty-start"), seeded(60));
+ratetwin::conformance!(blocking_log, built_in("correct:blocking-log"), seeded(60));
 ratetwin::conformance!(sqlite_store, built_in("sqlite-store"), seeded(14));
 
 /// Not made by the macro, whose tests cannot be skipped for want of a server.
