@@ -1,6 +1,7 @@
 #!/bin/sh
 # Lints and tests everything under adapters/. It needs Node 20, Python 3.11, redis-server, and the
 # harness in RATETWIN_BIN or on PATH. `ci.sh install` stops once the packages are installed.
+# `ci.sh nightly` does what is too slow for every commit: the Rust adapter, which needs cargo, and the survey.
 set -eu
 
 if [ "${1:-}" != install ]; then
@@ -19,6 +20,13 @@ python3 -m venv .venv
 [ "${1:-}" != install ] || exit 0
 
 set -x
+if [ "${1:-}" = nightly ]; then
+    cargo fmt --manifest-path real/rust/Cargo.toml --check
+    cargo clippy --manifest-path real/rust/Cargo.toml --locked -- -D warnings
+    .venv/bin/pytest --quiet -m nightly
+    exec .venv/bin/python real/survey.py
+fi
+
 npm run --silent lint
 .venv/bin/ruff format --config pyproject.toml --check . ../cli/tests/adapters ../cli/tests/release
 .venv/bin/ruff check --config pyproject.toml . ../cli/tests/adapters ../cli/tests/release

@@ -34,3 +34,21 @@ jobs:
           path: |
             failures
             report.*
+
+  real-stores:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: cargo build --release --locked -p ratetwin-cli
+      - run: adapters/ci.sh nightly
+        env:
+          RATETWIN_BIN: target/release/ratetwin

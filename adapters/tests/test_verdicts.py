@@ -294,3 +294,51 @@ def test_an_entry_that_is_no_counter_is_hinted_and_passes_once_declared() -> Non
     assert failure["rule"] == "expiry"
     assert "other_prefixes" in failure["hint"]
     assert passes_on_redis("KeepsATotal", other_prefixes=["stats"])
+
+
+def bucket(language: str, *, cap: str = "size", wait: str = "(1 - tokens) / rate") -> list[str]:
+    """A token bucket, which is correct with the default expressions."""
+    if language == "node":
+        return node(f"""
+        serve({{ name: "t", can: ["bucket_size"], profile: {{ algorithm: "token-bucket" }},
+          open: (it) => [it.limit / it.window_ms, it.bucket_size, new Map()],
+          hit([rate, size, keys], {{ key, now }}) {{
+            const [had, at] = keys.get(key) ?? [size, now];
+            const tokens = Math.min({cap}, had + (now - at) * rate);
+            if (tokens < 1) return {{ allowed: false, retry_after_ms: {wait} }};
+            keys.set(key, [tokens - 1, now]);
+            return {{ allowed: true }};
+          }} }})""")
+    return python(f"""
+    class T:
+        def __init__(self, it): self.state = it.limit / it.window_ms, it.bucket_size, {{}}
+        def hit(self, call):
+            rate, size, keys = self.state
+            had, at = keys.get(call.key, (size, call.now))
+            tokens = min({cap}, had + (call.now - at) * rate)
+            if tokens < 1: return {{"allowed": False, "retry_after_ms": {wait}}}
+            keys[call.key] = tokens - 1, call.now
+            return True
+    serve(T, can=["bucket_size"], profile={{"algorithm": "token-bucket"}})
+    """)
+
+
+@pytest.mark.parametrize("language", ["node", "python"])
+def test_a_bucket_that_overfills_is_caught_and_a_correct_one_passes(language: str) -> None:
+    assert passes(bucket(language))
+    assert failure_of(bucket(language, cap="size + 1"), ignore=["honest wait"])["rule"] == "no over-admission"
+
+
+@pytest.mark.parametrize("language", ["node", "python"])
+def test_a_wait_that_is_too_short_is_caught(language: str) -> None:
+    assert failure_of(bucket(language, wait="0"))["rule"] == "honest wait"
+
+
+def test_a_profile_overrides_the_adapters_own() -> None:
+    assert failure_of(bucket("python"), profile={"starts": "empty"})
+
+
+def test_a_count_alone_is_no_answer_for_a_bucket() -> None:
+    with pytest.raises(CheckFailed, match="allowed") as caught:
+        check(python_counter(options="profile={'algorithm': 'token-bucket'}"), seed=1)
+    assert caught.value.verdict == "inconclusive"

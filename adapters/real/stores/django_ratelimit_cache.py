@@ -1,4 +1,7 @@
-"""django-ratelimit on the cache in local memory. `--with default-cache` keeps that cache's cap."""
+"""django-ratelimit on the cache in local memory.
+
+`--with default-cache` keeps that cache's cap, and `--with first-window` lets the clock start in 1970.
+"""
 
 import argparse
 
@@ -6,7 +9,9 @@ from django.core.cache import cache
 from django_common import configure
 from django_ratelimit.core import get_usage
 
-from ratetwin_adapter import Answer, Call, Opening, serve
+from ratetwin_adapter import Answer, Call, Opening, Profile, serve
+
+YEAR_2000_MS = 946_684_800_000
 
 
 class Usage:
@@ -20,7 +25,12 @@ class Usage:
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--with", dest="extra", choices=["default-cache"])
-configure(culls=bool(parser.parse_args().extra))
+parser.add_argument("--with", dest="extra", choices=["default-cache", "first-window"])
+extra = parser.parse_args().extra
+configure(culls=extra == "default-cache")
 
-serve(Usage, name="django-ratelimit", can=["burst"], profile={"anchor": "per-key", "window_step_ms": 1000})
+profile: Profile = {"anchor": "per-key", "window_step_ms": 1000}
+if extra != "first-window":
+    profile["time_min_ms"] = YEAR_2000_MS
+
+serve(Usage, name="django-ratelimit", can=["burst"], profile=profile)

@@ -1,4 +1,5 @@
 // A hit must fit both a token bucket and a fixed window, which only `any` describes.
+// `--with remaining` adds `getTokensRemaining`, which by design reads only the bucket.
 
 import { RateLimiter } from "limiter";
 import { serve } from "ratetwin-adapter";

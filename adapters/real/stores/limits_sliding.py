@@ -2,6 +2,7 @@
 
 import argparse
 import threading
+from typing import Literal
 
 from limits import RateLimitItemPerSecond
 from limits.storage import MemoryStorage, RedisStorage, Storage
@@ -59,13 +60,14 @@ if on_redis:
 elif not is_log and arguments.extra != "first-window":
     profile["time_min_ms"] = YEAR_2000_MS
 
+can: list[Literal["burst", "clients", "cost"]] = ["clients", "cost"] if on_redis else ["cost"]
+# In memory the log has a race of its own, and the counter shares those of the fixed window.
+if on_redis or arguments.extra == "burst":
+    can.append("burst")
+
 serve(
     Sized if arguments.extra == "size" else Sliding,
     name=f"limits, {arguments.strategy.replace('-', ' ')}, {arguments.storage}",
-    can=["burst", "clients", "cost"]
-    if on_redis
-    else ["burst", "cost"]
-    if arguments.extra == "burst"
-    else ["cost"],
+    can=can,
     profile=profile,
 )
