@@ -49,7 +49,7 @@ def table_row(store: Store, greeting: Json, seeds: Sequence[int], cases: int | N
     verdict = "".join(["pass", *(f", with *{rule}* ignored" for rule in store.ignored)])
     verdict += ", with a finding waived" * any(finding.waived for finding in store.findings)
     declared = [", ".join(greeting["can"]) or "none", fields_text(greeting["profile"])]
-    budget = f"{len(seeds)} × {cases} cases" if cases else str(len(seeds))
+    budget = f"{len(seeds)}, of {cases} cases" if cases else str(len(seeds))
     cells = [greeting["name"], store.version(), *declared, verdict, budget, f"{calls:,}"]
     return f"| {' | '.join(cells)} | {len(store.findings) or 'none'} |\n"
 
