@@ -22,7 +22,7 @@ python3 -m venv .venv
 set -x
 if [ "${1:-}" = nightly ]; then
     cargo fmt --manifest-path real/rust/Cargo.toml --check
-    cargo clippy --manifest-path real/rust/Cargo.toml --locked -- -D warnings
+    cargo clippy --manifest-path real/rust/Cargo.toml --target-dir real/rust/target --locked -- -D warnings
     .venv/bin/pytest --quiet -m nightly
     exec .venv/bin/python real/survey.py
 fi

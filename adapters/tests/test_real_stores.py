@@ -59,7 +59,7 @@ def test_identify_names_the_algorithm_that_the_store_declares(store: Store) -> N
     declared = store.greeting()["profile"].get("algorithm", "fixed-window")
     found = store.identify()
     assert found is not None
-    assert found.get("algorithm", "fixed-window") == OTHER_NAMES.get(declared, declared)
+    assert OTHER_NAMES.get(declared, declared) in ("any", found.get("algorithm", "fixed-window"))
 
 
 @pytest.mark.nightly

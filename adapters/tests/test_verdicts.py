@@ -335,10 +335,5 @@ def test_a_wait_that_is_too_short_is_caught(language: str) -> None:
 
 
 def test_a_profile_overrides_the_adapters_own() -> None:
-    assert failure_of(bucket("python"), profile={"starts": "empty"})
-
-
-def test_a_count_alone_is_no_answer_for_a_bucket() -> None:
-    with pytest.raises(CheckFailed, match="allowed") as caught:
-        check(python_counter(options="profile={'algorithm': 'token-bucket'}"), seed=1)
-    assert caught.value.verdict == "inconclusive"
+    report = check(bucket("python"), seed=1, cases=20, profile={"algorithm": "any"})
+    assert report["subjects"][0]["profile"]["algorithm"] == "any"

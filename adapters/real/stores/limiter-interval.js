@@ -1,4 +1,4 @@
-// A hit must fit both a token bucket and a fixed window, which only `any` describes.
+// A hit must fit both a token bucket and a fixed window, so it is checked as `any`.
 // `--with remaining` adds `getTokensRemaining`, which by design reads only the bucket.
 
 import { RateLimiter } from "limiter";
