@@ -46,6 +46,16 @@ pub(super) const ALL: &[BuiltIn] = &[
         let parts = Parts { capacity: |hit| hit.size - 1, ..BUCKET };
         parts.store(name).profile(token_bucket().limit_min(3)).into()
     }),
+    broken(
+        "zoo:bucket-pinned-one-over",
+        NoOverAdmission,
+        11,
+        "its only setting is 10 a second, and it holds 11",
+    )
+    .by(|name| {
+        let profile = token_bucket().limit_min(10).limit_max(10).window_min_ms(1_000).window_max_ms(1_000);
+        Parts { capacity: |_| 11, ..BUCKET }.store(name).profile(profile).into()
+    }),
     broken("zoo:bucket-at-least-limit", NoOverAdmission, 2, "a size under the limit is raised to it")
         .by(|name| Parts { capacity: |hit| hit.size.max(hit.limit), ..BUCKET }.sized(name).into()),
     broken("zoo:bucket-starts-empty", NoFalseRefusal, 1, "a new key has no tokens, and it does not say so")

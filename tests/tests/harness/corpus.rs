@@ -16,6 +16,12 @@ fn is_broken(subject: &BuiltIn) -> bool {
     matches!(subject.kind(), Kind::Broken { .. })
 }
 
+/// The three largest scenarios take 20 seconds on a backend, where only the production subjects get them.
+fn is_worth_its_time(subject: &BuiltIn, saved: &Saved) -> bool {
+    let has_backend = subject.needs_redis() || subject.name().contains("dynamodb");
+    subject.kind() != Kind::Correct || !has_backend || saved.scenario().is_none_or(|it| it.calls() < 10_000)
+}
+
 fn verdict(subject: BuiltIn, saved: &Saved) -> Verdict {
     Campaign::new().replay(subject.subject(), slice::from_ref(saved)).verdict()
 }
@@ -25,9 +31,13 @@ fn every_production_subject_and_correct_store_passes_the_scenarios_that_fit_it()
     let corpus = corpus("");
     let mut unrun: Vec<&Path> = corpus.iter().filter_map(Saved::path).collect();
     for subject in available().filter(|subject| !is_broken(subject)) {
-        let report = Campaign::new().replay(subject.subject(), &corpus);
+        let (chosen, left_out): (Vec<_>, Vec<_>) =
+            corpus.iter().cloned().partition(|saved| is_worth_its_time(&subject, saved));
+        let report = Campaign::new().replay(subject.subject(), &chosen);
         report.assert_passed();
-        unrun.retain(|&path| report.unfit().iter().any(|skip| path == Path::new(skip.what())));
+        let unfit = report.unfit().iter().map(|skip| Path::new(skip.what()));
+        let skipped = Vec::from_iter(unfit.chain(left_out.iter().filter_map(Saved::path)));
+        unrun.retain(|path| skipped.contains(path));
     }
     assert!(unrun.is_empty() || !has_redis(), "no correct store fits {unrun:?}");
 }
