@@ -45,6 +45,11 @@ pub trait Allowance: Copy + Debug + PartialEq {
         0
     }
 
+    /// Whether refusing this hit leaves any past as it was. That only spares the search work.
+    fn ignores_refusal(&self, _hit: &Call) -> bool {
+        false
+    }
+
     /// The window that holds `now`, if all keys share their windows.
     fn window(&self, _now: u64) -> Option<Period> {
         None
@@ -176,6 +181,6 @@ impl<A: Allowance> Model for A {
     }
 
     fn changes_nothing(&self, call: &Call) -> bool {
-        call.op == Op::Peek
+        call.op == Op::Peek || (call.answer.allowed == Some(false) && self.ignores_refusal(call))
     }
 }

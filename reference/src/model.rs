@@ -247,6 +247,11 @@ pub trait Model: Copy + Debug + PartialEq {
         one == other
     }
 
+    /// Of calls that overlap, those for which this is lower are likelier to have come first.
+    fn likely_place(&self, _call: &Call) -> (u64, i64, bool) {
+        Default::default()
+    }
+
     /// Whether the call, answered so, leaves every state as it was.
     fn changes_nothing(&self, _call: &Call) -> bool {
         false

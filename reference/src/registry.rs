@@ -110,6 +110,14 @@ impl Model for Twin {
         dispatch!(self, |model, _| model.same_time(one, other))
     }
 
+    /// Between bounds many orders are legal for a while, and the true one is that of falling `remaining`.
+    fn likely_place(&self, Call { at, answer, .. }: &Call) -> (u64, i64, bool) {
+        let is_refused = answer.allowed == Some(false);
+        let spent = answer.count.or(answer.remaining.map(|left| -left));
+        let spent = spent.map_or(if is_refused { i64::MAX } else { 0 }, |spent| spent as i64);
+        if matches!(self, Self::FixedWindow(_)) { Default::default() } else { (at.now, spent, is_refused) }
+    }
+
     fn changes_nothing(&self, call: &Call) -> bool {
         matches!(call.op, Op::Wait(_)) || dispatch!(self, |model, _| model.changes_nothing(call))
     }

@@ -155,6 +155,10 @@ impl Allowance for SlidingCounter {
         counts.last_at = counts.last_at.max(Some(now.latest));
     }
 
+    fn ignores_refusal(&self, _: &Call) -> bool {
+        self.0.anchor != Anchor::FirstHit && !Outcome::Refused.is_charged(&self.0)
+    }
+
     /// A count must outlast its own window. Its share of the next may round down to nothing.
     fn rest_ms(&self, hit: &Call) -> (i64, i64) {
         let ((window_ms, _, slack_ms), now) = (self.0.signed(), hit.at.stamp());

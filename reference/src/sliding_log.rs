@@ -34,6 +34,10 @@ impl Allowance for SlidingLog {
         }
     }
 
+    fn ignores_refusal(&self, _: &Call) -> bool {
+        !Outcome::Refused.is_charged(&self.0)
+    }
+
     fn rest_ms(&self, _: &Call) -> (i64, i64) {
         (self.0.signed().0, self.0.signed().0)
     }

@@ -169,6 +169,10 @@ impl Allowance for TokenBucket {
         }
     }
 
+    fn ignores_refusal(&self, hit: &Call) -> bool {
+        self.0.starts == Starts::Full && self.0.refill != Refill::Window && hit.cost <= self.0.bucket_size
+    }
+
     fn rest_ms(&self, hit: &Call) -> (i64, i64) {
         // `remaining` is rounded down, and a tie may lower it further.
         let missing = hit.answer.remaining.map_or(0, |left| self.size() - (left as i64).max(0) - 1);

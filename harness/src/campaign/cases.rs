@@ -17,7 +17,7 @@ use crate::info::{Driver, SubjectInfo};
 use crate::judge::{Coverage, Signature, Symptom, Violation};
 use crate::reply::Outcome;
 use crate::run::{Executor, Halt, WorkerPool};
-use crate::scenario::Scenario;
+use crate::scenario::{Op, Scenario};
 use crate::{Reached, Rule, Starts, lock};
 
 /// Enough of the quickest cases that threads seldom meet at the lock.
@@ -78,6 +78,12 @@ impl Counterexample {
         let history = &self.run.history;
         history.records.iter().any(|record| record.outcome == Outcome::Hung)
             && (!info.has_virtual_timers() || history.abandoned)
+    }
+
+    pub(super) fn lacks_verdict(&self) -> bool {
+        let record = &self.run.history.records[self.violation.record];
+        self.run.step(record).op == Op::Hit
+            && record.outcome.answer().is_some_and(|said| said.allowed.is_none())
     }
 
     pub(super) fn symptom(&self) -> Symptom {

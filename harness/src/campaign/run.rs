@@ -159,6 +159,10 @@ impl CampaignRun<'_> {
             let cause = match &ending {
                 Ending::CutShort => return Some(ending),
                 Ending::Unusable(cause) => cause.clone(),
+                Ending::Found(_, found) if self.standard.info.needs_verdict() && found.lacks_verdict() => {
+                    "a hit was answered without `allowed`, which its profile needs: only a fixed window with no block \
+                     can be judged by its counts alone".into()
+                }
                 &Ending::Found(unit, ref found) => {
                     let saved = saved.get(unit as usize).copied();
                     let examined = self

@@ -228,7 +228,8 @@ impl<'a, M: Model> Search<'a, M> {
     fn successors(&self, point: &Point<M::State>, ending: u32, may_evict: bool) -> Vec<Point<M::State>> {
         let mut order: Vec<Open> = point.open.clone();
         order.sort_by_key(|open| {
-            (open.operation != ending, self.operations[open.operation as usize].end.unwrap_or(u32::MAX))
+            let (end, step) = (self.operations[open.operation as usize].end, &self.steps_left(open)[0]);
+            (end.is_none(), end.map(|_| step.model.likely_place(&step.call)), open.operation != ending, end)
         });
         let ceiling = self.due(point).map(|open| self.steps_left(open)[0].limit).min();
         let is_due = |open: &Open| self.due(point).any(|due| due == open);

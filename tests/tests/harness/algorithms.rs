@@ -62,6 +62,7 @@ fn a_setting_that_makes_no_sense_is_refused_with_its_name_and_what_it_takes() {
         ),
         (bucket.boundary(Boundary::Old), r#"`boundary` is only for the `algorithm` "fixed-window""#),
         (bucket.charges(Charges::All), r#"`charges` is "all", and for a token bucket it must be "admitted""#),
+        (bucket, "a hit was answered without `allowed`, which its profile needs"),
         (bucket.bucket_size_max(0), "`bucket_size_max` is 0, and must be 1 or more"),
         (bucket.limit_min(5).limit_max(4), "`limit_max` is 4, and must be 5 or more"),
         (bucket.fill_max_ms(0), "`fill_max_ms` is 0, and must be 1 or more"),
