@@ -56,8 +56,12 @@ impl<'a, M: Model> Step<'a, M> {
         Call { answer: Answer::default(), ..self.call }
     }
 
+    pub(super) fn wait_ms(&self) -> Option<f64> {
+        if let model::Op::Wait(ms) = self.call.op { Some(ms) } else { None }
+    }
+
     pub(super) fn is_wait(&self) -> bool {
-        matches!(self.call.op, model::Op::Wait(_))
+        self.wait_ms().is_some()
     }
 
     /// The parts of the key's state that it can see, each with its limit.

@@ -134,7 +134,8 @@ impl<'a, M: Model> Search<'a, M> {
     /// and so on, until another call starts. Sorting steps so changes no call's order and no limit's, so
     /// nothing is lost, but the call that it blames may not be the first to go wrong.
     pub(super) fn limit_by_limit(self) -> Option<Self> {
-        self.operations.iter().all(|operation| !operation.steps[0].is_joined).then_some(())?;
+        let mut steps = self.operations.iter().flat_map(|operation| &operation.steps);
+        steps.all(|step| !step.is_joined && !step.is_wait()).then_some(())?;
         let mut next_starts = vec![u32::MAX; self.events.len() + 1];
         for (position, &(tick, _, is_end)) in self.events.iter().enumerate().rev() {
             next_starts[position] = if is_end { next_starts[position + 1] } else { tick };
@@ -228,8 +229,11 @@ impl<'a, M: Model> Search<'a, M> {
     fn successors(&self, point: &Point<M::State>, ending: u32, may_evict: bool) -> Vec<Point<M::State>> {
         let mut order: Vec<Open> = point.open.clone();
         order.sort_by_key(|open| {
-            let (end, step) = (self.operations[open.operation as usize].end, &self.steps_left(open)[0]);
-            (end.is_none(), end.map(|_| step.model.likely_place(&step.call)), open.operation != ending, end)
+            let (end, steps) = (self.operations[open.operation as usize].end, self.steps_left(open));
+            // Where refusals are charged, each has a longer wait than the one before.
+            let wait_ms = steps.last().and_then(Step::wait_ms).map(|ms| ms as u64);
+            let place = end.map(|_| (steps[0].model.likely_place(&steps[0].call), wait_ms));
+            (end.is_none(), place, open.operation != ending, end)
         });
         let ceiling = self.due(point).map(|open| self.steps_left(open)[0].limit).min();
         let is_due = |open: &Open| self.due(point).any(|due| due == open);

@@ -17,7 +17,7 @@ use crate::judge::operation::Reading;
 use crate::judge::search::{BUDGET, Conclusion, Search};
 use crate::judge::{Evidence, answers};
 use crate::rule::Rules;
-use crate::{Ability, Anchor, PolicyCharges, Profile, Reply, Starts};
+use crate::{Ability, Algorithm, Anchor, Charges, PolicyCharges, Profile, Reply, Starts};
 
 const MOVES: &[i64] =
     &[0, 0, 0, 0, 1, 2, 19_999, 20_002, 30_000, 30_002, 59_998, 60_000, 60_002, -1, -30_000];
@@ -228,24 +228,43 @@ fn thirty_lost_replies_at_different_times_are_judged_either_way() {
     }
 }
 
+/// Whether so many hits at 1 ms, which all overlap and took effect in a shuffled order, are explained with no search.
+fn explains_burst(
+    profile: Profile,
+    (limit, window_ms): (u64, u64),
+    hits: u32,
+    nth: impl Fn(u64) -> Reply,
+) -> bool {
+    let mut order = Vec::from_iter(0..hits.into());
+    Rng::with_seed(1).shuffle(&mut order);
+    let call = |start| {
+        let (windows, end, said) = (vec![(60_000, limit)], hits + start, Said::Allowed);
+        Call { ask: Ask::Attempt, now: 1, latest: 1, cost: 1, windows, start, end, said, reset_at: None }
+    };
+    let case = Case { calls: (0..hits).map(call).collect(), ..Case::default() };
+    let (mut run, info) = declaring(&case, profile, limit, None);
+    Arc::make_mut(&mut run.scenario).window_ms = window_ms;
+    run.history.records.iter_mut().zip(order).for_each(|(record, place)| record.outcome = nth(place).0);
+    let judgement = answers::check(&Evidence::new(&run, &info), Rules::default(), 0);
+    !judgement.out_of_budget && judgement.violations.is_empty()
+}
+
 /// Where a token takes less than the slack, `remaining` has wide bounds, and nearly any order is legal at first.
 #[test]
 fn a_large_burst_is_explained_whatever_order_its_threads_took() {
-    let (mut order, calls) = (Vec::from_iter(0..120_i32), 120);
-    Rng::with_seed(1).shuffle(&mut order);
-    let call = |start| {
-        let (windows, end, said) = (vec![(60_000, 100)], calls + start, Said::Allowed);
-        Call { ask: Ask::Attempt, now: 0, latest: 0, cost: 1, windows, start, end, said, reset_at: None }
-    };
-    let case = Case { calls: (0..calls).map(call).collect(), ..Case::default() };
-    for window_ms in [10, 60_000] {
-        let (mut run, info) = declaring(&case, Profile::new().algorithm(crate::Algorithm::GCRA), 100, None);
-        Arc::make_mut(&mut run.scenario).window_ms = window_ms;
-        for (record, place) in run.history.records.iter_mut().zip(&order) {
-            let reply = Reply::from(*place < 100).remaining((99 - place).max(0));
-            record.outcome = reply.retry_after_ms(window_ms.div_ceil(100)).0;
-        }
-        let judgement = answers::check(&Evidence::new(&run, &info), Rules::default(), 0);
-        assert!(!judgement.out_of_budget && judgement.violations.is_empty(), "{window_ms}: {judgement:?}");
+    for window_ms in [10_u64, 60_000] {
+        let reply = |nth: u64| {
+            Reply::from(nth < 100)
+                .remaining(99_u64.saturating_sub(nth))
+                .retry_after_ms(window_ms.div_ceil(100))
+        };
+        assert!(explains_burst(Profile::new().algorithm(Algorithm::GCRA), (100, window_ms), 120, reply));
     }
+}
+
+#[test]
+fn charged_refusals_that_differ_only_in_their_waits_are_not_interchangeable() {
+    let counter = Profile::new().algorithm(Algorithm::SlidingCounter).charges(Charges::All);
+    let reply = |nth: u64| Reply::from(nth == 0).retry_after_ms(120_000 - 60_000 / (nth + 1));
+    assert!(explains_burst(counter, (1, 60_000), 30, reply));
 }
