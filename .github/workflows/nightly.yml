@@ -52,3 +52,15 @@ jobs:
       - run: adapters/ci.sh nightly
         env:
           RATETWIN_BIN: target/release/ratetwin
+
+  zoo:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: cargo build --release --locked --workspace --bins --examples
+      # `cargo test` spares the correct stores on a backend the corpus's largest scenarios.
+      - run: target/release/ratetwin replay corpus $(target/release/ratetwin list | grep -o 'correct:[a-z0-9-]*' | sed 's/^/--subject=/')
+      - run: target/release/examples/zoo

@@ -10,12 +10,14 @@ use ratetwin::{
 
 use crate::support::{built_in, campaign, only_failure, plain, scenario};
 
+type Keyed<State, Settings> = SubjectBuilder<Blocking<(HashMap<String, State>, Settings)>>;
+
 fn of(algorithm: Algorithm) -> Profile {
     Profile::new().algorithm(algorithm)
 }
 
 /// An exact GCRA, in units of 1 / limit ms. `wait` is given the true wait.
-fn gcra(wait: fn(u64) -> u64) -> SubjectBuilder<Blocking<(HashMap<String, u128>, [u128; 2])>> {
+fn gcra(wait: fn(u64) -> u64) -> Keyed<u128, [u128; 2]> {
     Subject::new("gcra", |setup| (HashMap::new(), [setup.window_ms(), setup.bucket_size()].map(u128::from)))
         .hit(move |(due, [token, size]), call| {
             let (limit, due) = (u128::from(call.limit()), due.entry(call.key().into()).or_insert(0));
@@ -32,7 +34,7 @@ fn gcra(wait: fn(u64) -> u64) -> SubjectBuilder<Blocking<(HashMap<String, u128>,
 }
 
 /// A log that holds each hit for `windows` windows.
-fn log(windows: u64) -> SubjectBuilder<Blocking<(HashMap<String, Vec<u64>>, u64)>> {
+fn log(windows: u64) -> Keyed<Vec<u64>, u64> {
     Subject::new("log", |setup| (HashMap::<_, Vec<u64>>::new(), setup.window_ms())).hit(
         move |(logs, window_ms), call| {
             let log = logs.entry(call.key().into()).or_default();

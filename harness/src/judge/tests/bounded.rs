@@ -22,8 +22,9 @@ use crate::{Ability, Algorithm, Anchor, Charges, PolicyCharges, Profile, Reply, 
 const MOVES: &[i64] =
     &[0, 0, 0, 0, 1, 2, 19_999, 20_002, 30_000, 30_002, 59_998, 60_000, 60_002, -1, -30_000];
 
-/// For each call that is not over, its next limit and whether one has refused it.
-type Progress = Vec<Option<(usize, bool)>>;
+/// Unless a call is over, its next limit and whether one has refused it.
+type Next = Option<(usize, bool)>;
+type Progress = Vec<Next>;
 
 struct BruteForce<'a> {
     calls: &'a [Call],
@@ -48,7 +49,7 @@ impl BruteForce<'_> {
         states: &[State],
         call: &Call,
         (nth, was_refused): (usize, bool),
-    ) -> Vec<(Option<(usize, bool)>, Vec<State>)> {
+    ) -> Vec<(Next, Vec<State>)> {
         let (limits, over) = (self.twins.len(), |states| (None, states));
         if call.ask == Ask::Forget {
             return vec![over(self.twins.iter().map(Twin::start).collect())];
