@@ -16,7 +16,11 @@ impl Rate {
     /// The periods that have gone by since time 0, and the time since the last of them.
     #[inline]
     fn split(self, time: i128) -> (i128, i128) {
-        let periods = time.div_euclid(self.period);
+        // Most times fit in 64 bits, where division is much quicker.
+        let periods = match (u64::try_from(time), u64::try_from(self.period)) {
+            (Ok(time), Ok(period)) => (time / period).into(),
+            _ => time.div_euclid(self.period),
+        };
         (periods, time - periods * self.period)
     }
 }

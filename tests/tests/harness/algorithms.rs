@@ -184,6 +184,11 @@ fn a_hint_names_the_profile_that_fits_and_what_must_go() {
     );
     assert_eq!(hint(log(2).profile(of(Algorithm::SlidingLog))), "", "only `any` fits it");
 
+    for name in ["zoo:faster-clock-sweeps", "zoo:ttl-without-grace"] {
+        let report = Campaign::new().seed(5).check(built_in(name));
+        assert_eq!(only_failure(&report).hint(), None, "a per-key grid excuses it, and is not its design");
+    }
+
     for (name, charges) in [("each", PolicyCharges::Each), ("all-or-nothing", PolicyCharges::AllOrNothing)] {
         let undeclared =
             built_in(&format!("correct:policy-{name}")).overriding(r#"{"policy_charges": null}"#);

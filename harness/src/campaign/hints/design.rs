@@ -15,6 +15,10 @@ const FEWEST_CASES: u64 = 64;
 impl CampaignRun<'_> {
     pub(super) fn design_hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
         let (info, run, mut budget) = (&self.standard.info, &found.run, trials.budget());
+        // A design shows in plain calls. What needs a fault or a clock out of step, another twin only excuses.
+        let is_in_order =
+            run.scenario.skew_spread_ms() == 0 && run.history.records.iter().all(|it| it.latest == it.now);
+        (is_in_order && run.scenario.steps.iter().all(|step| !step.has_faults())).then_some(())?;
         // Most faulty limiters pass as `any`, and many faulty windows and logs as a bucket that steps by windows.
         let is_bucket = info.profile.algorithm == Algorithm::TokenBucket || info.offers(Ability::BucketSize);
         let is_loose = |other: &Standard| {
