@@ -1,4 +1,6 @@
 //! A correct token bucket beside its twin.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ratetwin::fuzz(bytes, || ratetwin_fuzz::subject("correct:float-bucket")));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| ratetwin::fuzz(bytes, || ratetwin_fuzz::subject(
+    "correct:float-bucket"
+)));
