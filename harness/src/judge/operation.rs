@@ -141,10 +141,9 @@ impl Evidence<'_> {
             (Op::Hit | Op::Peek | Op::Check, _) => self.impossible(index).iter().for_each(&mut *each),
             _ => self.unseen_steps(index).iter().for_each(&mut *each),
         }
+        let Some(ms) = judged.wait_ms().and_then(|_| self.wait_ms(index)) else { return };
         let mut limits = self.limits(record);
-        if let (Some(ms), Some(only), None) =
-            (judged.wait_ms().and(self.wait_ms(index)), limits.next(), limits.next())
-        {
+        if let (Some(only), None) = (limits.next(), limits.next()) {
             each(&self.step(index, &only, model::Op::Wait(ms), Answer::default()));
         }
     }

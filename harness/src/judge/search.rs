@@ -228,7 +228,7 @@ impl<'a, M: Model> Search<'a, M> {
     /// The points that one more step or one eviction leads to, likeliest first.
     fn successors(&self, point: &Point<M::State>, ending: u32, may_evict: bool) -> Vec<Point<M::State>> {
         let mut order: Vec<Open> = point.open.clone();
-        order.sort_by_key(|open| {
+        order.sort_by_cached_key(|open| {
             let (end, steps) = (self.operations[open.operation as usize].end, self.steps_left(open));
             // Where refusals are charged, each has a longer wait than the one before.
             let wait_ms = steps.last().and_then(Step::wait_ms).map(|ms| ms as u64);
@@ -267,11 +267,13 @@ impl<'a, M: Model> Search<'a, M> {
         }
         let steps_left = order.iter().filter(|_| may_evict).flat_map(|open| self.steps_left(open));
         for (limit, part) in steps_left.flat_map(Step::parts) {
-            let mut state = point.states[limit].clone();
-            self.models[limit].evict(&mut state, |other| other == part);
-            if self.widens {
-                state = self.restart(point.position).swap_remove(limit);
-            }
+            let state = if self.widens {
+                self.restart(point.position).swap_remove(limit)
+            } else {
+                let mut state = point.states[limit].clone();
+                self.models[limit].evict(&mut state, |other| other == part);
+                state
+            };
             next.extend((state != point.states[limit]).then(|| point.with(limit, state)));
         }
         next
