@@ -1,6 +1,6 @@
 //! What stores and limiters promise. Times are milliseconds since the Unix epoch.
 
-use crate::{Decision, Error, Policy};
+use crate::{Checked, Decision, Error, Policy};
 
 /// A key's count in one window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +36,11 @@ pub trait Store: Send + Sync {
     /// Counts one attempt in the window that holds `now`.
     fn hit(&self, key: &str, now: u64) -> Result<Tally, Error>;
 
+    /// The length of its windows, if it tells.
+    fn window_length_ms(&self) -> Option<u64> {
+        None
+    }
+
     /// Forgets every count. Optional.
     fn reset(&self) -> Result<(), Error> {
         Err(Error::unsupported("reset"))
@@ -56,6 +61,11 @@ pub trait Store: Send + Sync {
 pub trait AsyncStore: Send + Sync {
     /// Counts one attempt in the window that holds `now`.
     fn hit(&self, key: &str, now: u64) -> impl Future<Output = Result<Tally, Error>> + Send;
+
+    /// The length of its windows, if it tells.
+    fn window_length_ms(&self) -> Option<u64> {
+        None
+    }
 
     /// Forgets every count. Optional.
     fn reset(&self) -> impl Future<Output = Result<(), Error>> + Send {
@@ -80,10 +90,25 @@ pub trait AsyncStore: Send + Sync {
 pub trait Limiter: Send + Sync {
     /// Decides one attempt. A failure of the backend is an error, never a verdict.
     fn check(&self, key: &str, policy: &Policy) -> Result<Decision, Error>;
+
+    /// [`check`](Self::check), which also tells what remains.
+    fn check_with_quota(&self, key: &str, policy: &Policy) -> Result<Checked, Error> {
+        self.check(key, policy).map(Checked::from)
+    }
 }
 
 /// A [`Limiter`] that waits for its backend.
 pub trait AsyncLimiter: Send + Sync {
     /// Decides one attempt. A failure of the backend is an error, never a verdict.
     fn check(&self, key: &str, policy: &Policy) -> impl Future<Output = Result<Decision, Error>> + Send;
+
+    /// [`check`](Self::check), which also tells what remains.
+    fn check_with_quota(
+        &self,
+        key: &str,
+        policy: &Policy,
+    ) -> impl Future<Output = Result<Checked, Error>> + Send {
+        let check = self.check(key, policy);
+        async { check.await.map(Checked::from) }
+    }
 }

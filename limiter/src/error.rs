@@ -26,6 +26,10 @@ pub enum ErrorKind {
     Malformed,
     /// Any other failure of the backend.
     Backend,
+    /// The memory ceiling leaves no room for a new key.
+    Full,
+    /// The backend was not asked, because it keeps failing.
+    BreakerOpen,
 }
 
 /// A failure to count or decide. Its message never holds a key, since it ends up in logs.

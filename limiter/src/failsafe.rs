@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
+use crate::breaker::{Breaker, Permit};
 use crate::{
-    Allowance, AsyncLimiter, AsyncStore, Clock, Decision, Error, ErrorKind, Limiter, Policy, Store,
+    Allowance, AsyncLimiter, AsyncStore, Checked, Clock, Decision, Error, ErrorKind, Limiter, Policy, Store,
     StoreLimiter, SystemClock,
 };
 
@@ -31,6 +33,7 @@ pub struct Failsafe<L, C = SystemClock> {
     limiter: L,
     fails_open: bool,
     clock: C,
+    breaker: Option<Breaker>,
     incidents: Mutex<Vec<Incident>>,
     /// Spares a healthy limiter the lock and the clock.
     troubled: AtomicBool,
@@ -62,6 +65,13 @@ impl Outcome<Decision> {
     }
 }
 
+impl Outcome<Checked> {
+    /// Whether the attempt may go ahead.
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Self::FailedOpen(_)) || matches!(self, Self::Answered(checked) if checked.is_allowed())
+    }
+}
+
 impl Outcome<Allowance> {
     /// Whether the attempt may go ahead.
     pub fn is_allowed(&self) -> bool {
@@ -87,12 +97,31 @@ impl<L> Failsafe<L> {
 
 impl<L, C: Clock> Failsafe<L, C> {
     fn new(limiter: L, fails_open: bool, clock: C) -> Self {
-        Self { limiter, fails_open, clock, incidents: Mutex::default(), troubled: AtomicBool::new(false) }
+        Self {
+            limiter,
+            fails_open,
+            clock,
+            breaker: None,
+            incidents: Mutex::default(),
+            troubled: AtomicBool::new(false),
+        }
     }
 
-    /// This wrapper, timing its reports by another clock. The limiter keeps its own.
+    /// This wrapper, timing its reports and its breaker by another clock. The limiter keeps its own.
     pub fn with_clock<D: Clock>(self, clock: D) -> Failsafe<L, D> {
-        Failsafe::new(self.limiter, self.fails_open, clock)
+        Failsafe { breaker: self.breaker, ..Failsafe::new(self.limiter, self.fails_open, clock) }
+    }
+
+    /// This wrapper with a circuit breaker, so that a frozen backend does not cost each check its time-out.
+    ///
+    /// After `failures` in a row, of the kinds [`Backend`](ErrorKind::Backend) and
+    /// [`DeadlineExceeded`](ErrorKind::DeadlineExceeded), checks fail at once with
+    /// [`BreakerOpen`](ErrorKind::BreakerOpen). When `cooldown` has passed, one check at a time probes
+    /// the backend: an answer closes the breaker, and a failure starts the cooldown again. A `failures`
+    /// of 0 is taken as 1.
+    #[must_use]
+    pub fn with_breaker(self, failures: u32, cooldown: Duration) -> Self {
+        Self { breaker: Some(Breaker::new(failures, cooldown)), ..self }
     }
 
     /// The wrapped limiter.
@@ -100,7 +129,33 @@ impl<L, C: Clock> Failsafe<L, C> {
         &self.limiter
     }
 
-    fn settle<T>(&self, result: Result<T, Error>) -> Outcome<T> {
+    fn admit(&self) -> Result<Option<Permit<'_>>, Error> {
+        self.breaker.as_ref().map(|breaker| breaker.admit(&self.clock)).transpose()
+    }
+
+    #[inline]
+    fn guard<T>(&self, check: impl FnOnce() -> Result<T, Error>) -> Outcome<T> {
+        match self.admit() {
+            Ok(permit) => self.settle(permit, check()),
+            Err(open) => self.settle(None, Err(open)),
+        }
+    }
+
+    async fn guard_async<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        check: impl FnOnce() -> F,
+    ) -> Outcome<T> {
+        match self.admit() {
+            Ok(permit) => self.settle(permit, check().await),
+            Err(open) => self.settle(None, Err(open)),
+        }
+    }
+
+    #[inline]
+    fn settle<T>(&self, permit: Option<Permit<'_>>, result: Result<T, Error>) -> Outcome<T> {
+        if let Some(permit) = permit {
+            permit.record(&result, &self.clock);
+        }
         match result {
             Ok(answer) => {
                 if self.troubled.load(Ordering::Relaxed) {
@@ -153,27 +208,37 @@ impl<L, C: Clock> Failsafe<L, C> {
 impl<L: Limiter, C: Clock> Failsafe<L, C> {
     /// Decides one attempt.
     pub fn check(&self, key: &str, policy: &Policy) -> Outcome<Decision> {
-        self.settle(self.limiter.check(key, policy))
+        self.guard(|| self.limiter.check(key, policy))
+    }
+
+    /// Decides one attempt, and tells what remains.
+    pub fn check_with_quota(&self, key: &str, policy: &Policy) -> Outcome<Checked> {
+        self.guard(|| self.limiter.check_with_quota(key, policy))
     }
 }
 
 impl<L: AsyncLimiter, C: Clock> Failsafe<L, C> {
     /// Decides one attempt.
     pub async fn check_async(&self, key: &str, policy: &Policy) -> Outcome<Decision> {
-        self.settle(self.limiter.check(key, policy).await)
+        self.guard_async(|| self.limiter.check(key, policy)).await
+    }
+
+    /// Decides one attempt, and tells what remains.
+    pub async fn check_with_quota_async(&self, key: &str, policy: &Policy) -> Outcome<Checked> {
+        self.guard_async(|| self.limiter.check_with_quota(key, policy)).await
     }
 }
 
 impl<S: Store, K: Clock, C: Clock> Failsafe<StoreLimiter<S, K>, C> {
     /// Counts and decides one attempt.
     pub fn check(&self, key: &str) -> Outcome<Allowance> {
-        self.settle(self.limiter.check(key))
+        self.guard(|| self.limiter.check(key))
     }
 }
 
 impl<S: AsyncStore, K: Clock, C: Clock> Failsafe<StoreLimiter<S, K>, C> {
     /// Counts and decides one attempt.
     pub async fn check_async(&self, key: &str) -> Outcome<Allowance> {
-        self.settle(self.limiter.check_async(key).await)
+        self.guard_async(|| self.limiter.check_async(key)).await
     }
 }

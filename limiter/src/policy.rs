@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Error, ErrorKind};
+
 /// A window that a [`Policy`] can cap. Each starts at a multiple of its length since the epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -79,6 +81,42 @@ impl Policy {
     /// A policy that caps nothing.
     pub const fn new() -> Self {
         Self { caps: [0; Window::ALL.len()] }
+    }
+
+    /// A policy from configuration: each window's [`name`](Window::name), with its cap.
+    ///
+    /// Whatever would leave a limit off by accident is refused: a cap of 0, an unknown or repeated name,
+    /// or no caps at all.
+    ///
+    /// ```
+    /// use ratetwin_limiter::{Policy, Window};
+    ///
+    /// assert_eq!(Policy::from_caps([("perMin", 5)])?, Policy::new().with(Window::PerMin, 5));
+    /// assert!(Policy::from_caps([("perMin", 5), ("perDay", 0)]).is_err());
+    /// # Ok::<(), ratetwin_limiter::Error>(())
+    /// ```
+    pub fn from_caps(caps: impl IntoIterator<Item = (impl AsRef<str>, u64)>) -> Result<Self, Error> {
+        let invalid = |message: String| Err(Error::not_counted(ErrorKind::InvalidConfig, message));
+        let mut policy = Self::new();
+        for (name, cap) in caps {
+            let name = name.as_ref();
+            policy = match Window::from_name(name) {
+                None => {
+                    let names: Vec<_> = Window::ALL.iter().map(|window| window.name()).collect();
+                    return invalid(format!("there is no window {name:?}; there are {}", names.join(", ")));
+                }
+                Some(_) if cap == 0 => {
+                    return invalid(format!(
+                        "the cap of {name} is 0; give at least 1, or leave the window out"
+                    ));
+                }
+                Some(window) if policy.cap(window).is_some() => {
+                    return invalid(format!("{name} is capped twice"));
+                }
+                Some(window) => policy.with(window, cap),
+            };
+        }
+        if policy == Self::new() { invalid("the policy caps no window".into()) } else { Ok(policy) }
     }
 
     /// This policy with `window` capped at `cap`. A cap of 0 lifts the cap.

@@ -39,11 +39,16 @@ impl<S, C> StoreLimiter<S, C> {
         &self.store
     }
 
+    /// How many attempts each window allows.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
     fn decide(&self, tally: Tally, now: u64) -> Allowance {
         let allowed = tally.count() <= self.limit;
-        let wait_ms = if allowed { 0 } else { tally.reset_at().saturating_sub(now) };
+        let reset_in_ms = tally.reset_at().saturating_sub(now);
         let remaining = self.limit.saturating_sub(tally.count());
-        Allowance { allowed, remaining, reset_at: tally.reset_at(), wait_ms }
+        Allowance { allowed, remaining, reset_at: tally.reset_at(), reset_in_ms }
     }
 }
 
@@ -74,13 +79,21 @@ impl<S: AsyncStore, C: Clock> StoreLimiter<S, C> {
 }
 
 /// A [`StoreLimiter`]'s answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 #[must_use]
 pub struct Allowance {
     allowed: bool,
     remaining: u64,
     reset_at: u64,
-    wait_ms: u64,
+    reset_in_ms: u64,
+}
+
+/// Two allowed answers that differ only in when they were given are equal.
+impl PartialEq for Allowance {
+    fn eq(&self, other: &Self) -> bool {
+        let fields = |it: &Self| (it.allowed, it.remaining, it.reset_at, it.retry_after());
+        fields(self) == fields(other)
+    }
 }
 
 impl Allowance {
@@ -102,6 +115,11 @@ impl Allowance {
     /// For a refused attempt, the wait until [`reset_at`](Self::reset_at) on the limiter's own
     /// clock. For an allowed one, zero.
     pub const fn retry_after(self) -> Duration {
-        Duration::from_millis(self.wait_ms)
+        if self.allowed { Duration::ZERO } else { self.reset_after() }
+    }
+
+    /// The wait until [`reset_at`](Self::reset_at) on the limiter's own clock, whatever the verdict.
+    pub const fn reset_after(self) -> Duration {
+        Duration::from_millis(self.reset_in_ms)
     }
 }

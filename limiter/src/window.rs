@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Decision, Error, ErrorKind, Policy, Refusal, Window};
+use crate::{Decision, Error, ErrorKind, Policy, Quota, Refusal, Window};
 
 /// Refuses a window with no length.
 pub(crate) fn validate_length(window_ms: u64) -> Result<(), Error> {
@@ -32,6 +32,17 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// What is left of this window at `count`, as seen at `now`.
+    #[inline]
+    pub(crate) fn quota(self, count: u64, now: u64) -> Quota {
+        Quota::new(
+            self.window,
+            self.cap.saturating_sub(count),
+            self.end,
+            Duration::from_millis(self.end - now),
+        )
+    }
+
     /// A refusal by this window until `reset_at`, as seen at `now`.
     #[inline]
     pub(crate) fn refuse(self, now: u64, reset_at: u64) -> Decision {

@@ -20,8 +20,8 @@ use std::sync::Arc;
 
 use memory::{MemoryLimiter, MemoryStore};
 use ratetwin_limiter::{
-    Clock, Decision, Error, ErrorKind, Limiter, ManualClock, Policy, Refusal, Store, SystemClock, Tally,
-    Window,
+    Checked, Clock, Decision, Error, ErrorKind, Limiter, ManualClock, Policy, Quota, Refusal, Store,
+    SystemClock, Tally, Window,
 };
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 use shuttle::{Config, Runner, thread};

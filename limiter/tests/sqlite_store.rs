@@ -239,3 +239,27 @@ fn opening_waits_for_a_lock_and_for_nothing_else() {
         assert_eq!(count(&open().unwrap(), "k", 0), 1);
     });
 }
+
+#[test]
+#[cfg(unix)]
+fn a_path_is_never_read_as_a_uri() {
+    const NAMES: [&str; 3] = ["file:counts.db?mode=ro", "file::memory:", "file:a%20b#c"];
+    // In a process of its own, since only a relative path can start like a URI.
+    if env::var_os("RATETWIN_TEST_IN_FOLDER").is_some() {
+        return NAMES
+            .iter()
+            .for_each(|name| assert_eq!(count(&SqliteStore::open(name, 1).unwrap(), "k", 0), 1));
+    }
+    let (folder, _) = new_file();
+    let mut this_test = Command::new(env::current_exe().unwrap());
+    this_test.args(["a_path_is_never_read_as_a_uri", "--exact"]).env("RATETWIN_TEST_IN_FOLDER", "1");
+    assert!(this_test.current_dir(&folder).stdout(Stdio::null()).status().unwrap().success());
+    for name in NAMES {
+        assert_eq!(count(&SqliteStore::open(folder.path().join(name), 1).unwrap(), "k", 0), 2, "{name}");
+    }
+}
+
+#[test]
+fn this_workspace_bundles_a_sqlite_without_the_wal_reset_bug() {
+    assert!(rusqlite::version_number() >= 3_051_003, "{}", rusqlite::version());
+}

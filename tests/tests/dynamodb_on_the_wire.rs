@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
+use aws_credential_types::provider::error::CredentialsError;
+use aws_credential_types::provider::{ProvideCredentials, future};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::config::interceptors::BeforeTransmitInterceptorContextRef;
-use aws_sdk_dynamodb::config::{ConfigBag, Intercept, RuntimeComponents};
+use aws_sdk_dynamodb::config::{ConfigBag, Credentials, IdentityCache, Intercept, RuntimeComponents};
 use aws_sdk_dynamodb::error::BoxError;
 use aws_sdk_dynamodb::types::AttributeValue::{N, S};
 use ratetwin_limiter::Window::{PerDay, PerHour, PerMin};
@@ -304,4 +309,72 @@ async fn a_client_keeps_its_own_settings_but_for_the_region_and_cannot_leak_the_
     let limiter = builder(&mock).client(client).region("eu-north-1").build().unwrap();
     let (_, _, cause) = parts(&limiter.check("secret", &ONE_A_MINUTE).await.unwrap_err());
     assert!(cause.ends_with("eu-north-1"), "{cause}");
+}
+
+/// Dummy credentials that take so many seconds to come, or for `None` fail at once.
+#[derive(Clone, Debug)]
+struct Provider(Option<u64>, Arc<AtomicU32>);
+
+impl ProvideCredentials for Provider {
+    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
+    where
+        Self: 'a,
+    {
+        self.1.fetch_add(1, Relaxed);
+        future::ProvideCredentials::new(async {
+            let seconds = self.0.ok_or_else(|| CredentialsError::not_loaded("there are none"))?;
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            Ok(Credentials::new("dummy", "dummy", None, None, "test"))
+        })
+    }
+}
+
+/// A limiter whose credentials come from a [`Provider`], and how often that has been asked.
+fn limiter_with_provider(mock: &DynamoDb, seconds: Option<u64>) -> (DynamoDbLimiter, Arc<AtomicU32>) {
+    let provider = Provider(seconds, Arc::default());
+    let config = mock
+        .client_config()
+        .credentials_provider(provider.clone())
+        .identity_cache(IdentityCache::lazy().build());
+    (builder(mock).client(Client::from_conf(config.build())).build().unwrap(), provider.1)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_of_credentials_outlives_the_check_that_began_it_and_then_sends_nothing() {
+    let mock = mock();
+    let (limiter, asked) = limiter_with_provider(&mock, Some(5));
+    for _ in 0..2 {
+        let error = limiter.check("secret", &ONE_A_MINUTE).await.unwrap_err();
+        assert_eq!(parts(&error), (ErrorKind::DeadlineExceeded, false, String::new()));
+    }
+    assert!(limiter.check("secret", &ONE_A_MINUTE).await.unwrap().is_allowed());
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!((asked.load(Relaxed), mock.wire_log().len()), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_outlives_a_dropped_check_too() {
+    let mock = mock();
+    let (limiter, asked) = limiter_with_provider(&mock, Some(3));
+    tokio::time::timeout(Duration::from_millis(1), limiter.check("a", &ONE_A_MINUTE)).await.unwrap_err();
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    assert!(limiter.check("a", &ONE_A_MINUTE).await.unwrap().is_allowed());
+    assert_eq!((asked.load(Relaxed), mock.wire_log().len()), (1, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn checks_that_wait_for_a_hung_provider_leave_one_task_behind_them() {
+    let (limiter, _) = limiter_with_provider(&mock(), Some(3_600));
+    for _ in 0..100 {
+        tokio::time::timeout(Duration::from_millis(1), limiter.check("a", &ONE_A_MINUTE)).await.unwrap_err();
+    }
+    assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_check_without_credentials_has_counted_nothing() {
+    let (limiter, _) = limiter_with_provider(&mock(), None);
+    let (kind, may_have_counted, cause) = parts(&limiter.check("secret", &ONE_A_MINUTE).await.unwrap_err());
+    assert_eq!((kind, may_have_counted), (ErrorKind::Backend, false));
+    assert!(cause.contains("there are none"), "{cause}");
 }

@@ -1,12 +1,14 @@
 //! The Redis store, on a plain server and under the gate's faults.
 
 use std::io::Write;
+use std::net::TcpListener;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use ratetwin_limiter::redis::{RedisStore, RedisStoreBuilder};
-use ratetwin_limiter::{AsyncStore, Error, ErrorKind, Tally};
+use ratetwin_limiter::{AsyncStore, Error, ErrorKind, Failsafe, StoreLimiter, Tally};
 use ratetwin_mock::redis::{Redis, RedisError, RedisServer};
 use ratetwin_mock::{Control, Expiry, Fault, Moment, Outcome, Settings, Status};
 use redis::{Client, FromRedisValue};
@@ -141,7 +143,7 @@ async fn a_hit_that_times_out_does_not_hold_up_the_next() {
 
 #[tokio::test]
 async fn a_server_that_is_silent_or_cannot_be_joined_has_counted_nothing() {
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("redis://{}", silent.local_addr().unwrap());
     let store = builder(&url, MINUTE).timeout(Duration::from_millis(20)).build().unwrap();
     assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::DeadlineExceeded, false));
@@ -179,7 +181,7 @@ async fn a_broken_connection_is_named_as_the_cause() {
 
 #[tokio::test]
 async fn a_key_that_redis_could_not_take_is_refused_before_connecting() {
-    let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let unused = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("redis://{}", unused.local_addr().unwrap());
     let store = builder(&url, 1).prefix("p").build().unwrap();
     let key = String::from_utf8(vec![0; 512 << 20]).unwrap();
@@ -248,6 +250,7 @@ async fn errors_from_redis_say_whether_they_counted_and_never_quote_the_key() {
         ("SET RL#60000:0:secret -1", "PING", (ErrorKind::Malformed, true)),
         ("SADD RL#60000:0:secret member", "PING", (ErrorKind::Malformed, false)),
         ("CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0", (ErrorKind::Backend, false)),
+        ("ACL SETUSER default -set", "ACL SETUSER default +set", (ErrorKind::Backend, false)),
         ("ACL SETUSER default resetkeys ~other", "ACL SETUSER default allkeys", (ErrorKind::Backend, false)),
     ];
     for (spoil, mend, expected) in cases {
@@ -287,4 +290,90 @@ async fn bad_settings_are_refused_and_the_longest_life_works() {
     }
     let store = with(1 << 62).grace(Duration::ZERO).build().unwrap();
     assert_eq!(store.hit("a", 0).await.unwrap(), Tally::new(1, 1 << 62));
+}
+
+#[tokio::test]
+async fn a_primary_that_was_demoted_gets_a_new_connection_and_has_counted_nothing() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let (store, primary) =
+        (builder(&server.url(), MINUTE).build().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+    assert_eq!(count(&store, "secret", 0).await, 1);
+    for serves_stale in ["yes", "no"] {
+        ask::<()>(&server, &format!("CONFIG SET replica-serve-stale-data {serves_stale}"));
+        ask::<()>(&server, &format!("REPLICAOF 127.0.0.1 {}", primary.local_addr().unwrap().port()));
+        assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::Backend, false));
+        ask::<()>(&server, "REPLICAOF NO ONE");
+        let before = ask::<u64>(&server, "CLIENT ID");
+        count(&store, "secret", 0).await;
+        assert_eq!(ask::<u64>(&server, "CLIENT ID"), before + 2, "it kept its connection");
+    }
+    assert_eq!(count(&store, "secret", 0).await, 4);
+}
+
+/// The URL of a server that gives `error` to every script and `OK` to all else, and how many have connected.
+fn answering(error: String) -> (String, Arc<AtomicU32>) {
+    let (listener, connections) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicU32::new(0)));
+    let (url, accepted) = (format!("redis://{}", listener.local_addr().unwrap()), Arc::clone(&connections));
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            accepted.fetch_add(1, Relaxed);
+            let mut parser = redis::Parser::new();
+            while let Ok(command) = parser.parse_value(&stream) {
+                let is_script = Vec::<String>::from_redis_value(command).unwrap()[0] == "EVALSHA";
+                _ = write!(stream, "{}\r\n", if is_script { &error } else { "+OK" });
+            }
+        }
+    });
+    (url, connections)
+}
+
+#[tokio::test]
+async fn the_errors_that_redis_6_wraps_are_read_by_their_own_code() {
+    let cases = [
+        ("@user_script: 1: -READONLY You can't write against a read only replica.", "READONLY", 2),
+        ("@user_script: 1: -OOM command not allowed when used memory > 'maxmemory'.", "OOM", 1),
+        ("@user_script: 1: -MISCONF Errors writing to the AOF file: No space left on device", "MISCONF", 1),
+        ("@user_script: 1: -NOREPLICAS Not enough good replicas to write.", "NOREPLICAS", 1),
+        ("@user_script: 1: The user executing the script can't run this command or subcommand", "NOPERM", 1),
+        ("ERR about the key secret -READONLY", "ERR", 1),
+    ];
+    for (inner, code, connections) in cases {
+        let (url, accepted) =
+            answering(format!("-ERR Error running script (call to f_33b4): @user_script:1: {inner}"));
+        let store = builder(&url, MINUTE).build().unwrap();
+        for _ in 0..2 {
+            let error = store.hit("secret", 0).await.unwrap_err();
+            assert_eq!(error.to_string(), format!("Redis answered with {code}"));
+            assert_eq!(failure::<()>(Err(error)), (ErrorKind::Backend, code == "ERR"));
+        }
+        assert_eq!(accepted.load(Relaxed), connections, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn the_acl_in_the_manual_is_enough() {
+    let Some(server) = installed(RedisServer::start()) else { return };
+    let manual = include_str!("../../docs/redis-and-sqlite.md");
+    ask::<()>(&server, manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap());
+    let store = builder(&server.url().replace("//", "//limiter:PASSWORD@"), MINUTE).build().unwrap();
+    assert_eq!(
+        [count(&store, "a", 0).await, count(&store, "a", 0).await, store.size().await.unwrap()],
+        [1, 2, 1]
+    );
+    store.reset().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_breaker_spares_checks_the_time_out_of_a_frozen_server() {
+    let frozen = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", frozen.local_addr().unwrap());
+    let store = builder(&url, MINUTE).timeout(Duration::from_millis(10)).build().unwrap();
+    let limiter = Failsafe::open(StoreLimiter::new(store, 1)).with_breaker(2, Duration::from_secs(3_600));
+    for kind in [ErrorKind::DeadlineExceeded, ErrorKind::DeadlineExceeded, ErrorKind::BreakerOpen] {
+        let outcome = limiter.check_async("a").await;
+        assert!(
+            matches!(&outcome, ratetwin_limiter::Outcome::FailedOpen(error) if error.kind() == kind),
+            "{outcome:?}"
+        );
+    }
 }

@@ -36,7 +36,10 @@ impl Settings {
                 Client::from_conf(client.config().to_builder().region(Region::new(region)).build())
             }
             #[cfg(feature = "dynamodb")]
-            (None, region) => return Ok(SdkTable::on_default(region, &self.table_name, self.sdk_retries)),
+            (None, region) => {
+                let client = super::default_client::DefaultClient::shared(region, self.sdk_retries);
+                return Ok(SdkTable::on_default(client, &self.table_name));
+            }
             #[cfg(not(feature = "dynamodb"))]
             (None, _) => return Err(invalid("pass a client, or enable the `dynamodb` feature to get one")),
         };

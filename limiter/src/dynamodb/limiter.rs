@@ -11,7 +11,7 @@ use super::link::{Link, Setback, Written};
 use super::recent::{Fact, Facts, LIFETIME_MS, Moment, Recent};
 use super::{Add, Count, DynamoDbLimiterBuilder, Failure, ItemKey, SdkTable, Table, TableError};
 use crate::window::{Plan, Step};
-use crate::{AsyncLimiter, Clock, Decision, Error, Policy, Refusal};
+use crate::{AsyncLimiter, Checked, Clock, Decision, Error, Policy, Refusal};
 
 /// An [`AsyncLimiter`] that counts in a DynamoDB table, with one conditional update for each window.
 ///
@@ -35,18 +35,23 @@ impl DynamoDbLimiter {
 
 impl<T: Table> AsyncLimiter for DynamoDbLimiter<T> {
     async fn check(&self, key: &str, policy: &Policy) -> Result<Decision, Error> {
+        self.check_with_quota(key, policy).await.map(Checked::decision)
+    }
+
+    async fn check_with_quota(&self, key: &str, policy: &Policy) -> Result<Checked, Error> {
         self.link.check_key(key)?;
         let (plan, start) = {
             let (recent, start) = self.recent();
             let plan = Plan::new(policy, start.wall_ms)?;
             if let Some(refusal) = recall(recent.facts(key), plan.steps(), start.wall_ms) {
-                return Ok(refusal);
+                return Ok(refusal.into());
             }
             (plan, start)
         };
 
         let deadline = start.monotonic + self.link.deadline;
         let pk = self.link.partition_key(key);
+        let mut allowed = Checked::from(Decision::Allowed);
         for (index, &step) in plan.steps().iter().enumerate() {
             let counted = index > 0;
             if counted && Instant::now() >= deadline {
@@ -55,7 +60,10 @@ impl<T: Table> AsyncLimiter for DynamoDbLimiter<T> {
             let sk = sort_key(step);
             let add = Add::new(ItemKey::new(&pk, &sk), step.cap, self.expires_at(step, start.wall_ms));
             let decided = match self.link.write(add, deadline).await {
-                Ok(Written::Counted(_)) => continue,
+                Ok(Written::Counted(count)) => {
+                    allowed = allowed.and(step.quota(count, start.wall_ms));
+                    continue;
+                }
                 Ok(Written::ConditionFailed(count)) => {
                     if count >= step.cap {
                         let (mut recent, now) = self.recent();
@@ -68,9 +76,9 @@ impl<T: Table> AsyncLimiter for DynamoDbLimiter<T> {
                 }
                 Err(setback) => Err(setback),
             };
-            return decided.map_err(|setback| self.link.error(setback, counted));
+            return decided.map(Checked::from).map_err(|setback| self.link.error(setback, counted));
         }
-        Ok(Decision::Allowed)
+        Ok(allowed)
     }
 }
 

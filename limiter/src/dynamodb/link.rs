@@ -1,5 +1,6 @@
 //! What the limiter and the store share: item keys, a write that counts at most once, and errors.
 
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
@@ -29,10 +30,12 @@ pub(super) enum Written {
 /// Why a call has no answer.
 pub(super) enum Setback {
     Failed(TableError),
+    /// The write failed before it was sent, as for want of a region or credentials.
+    Unsent(TableError),
     Malformed,
     /// The deadline passed with a write under way.
     Unanswered,
-    /// The deadline passed between two writes.
+    /// The deadline passed before a write was sent.
     OutOfTime,
 }
 
@@ -59,8 +62,13 @@ impl<T: Table> Link<T> {
     pub(super) async fn write(&self, add: Add<'_>, deadline: Instant) -> Result<Written, Setback> {
         let mut earlier: Option<TableError> = None;
         loop {
-            let error = match timeout_at(deadline, self.table.add(add)).await {
+            let unsent = AtomicBool::new(false);
+            let result = timeout_at(deadline, self.table.add_noting_unsent(add, &unsent)).await;
+            let unsent = unsent.into_inner();
+            let error = match result {
                 Ok(Ok(added)) => return written(added),
+                Ok(Err(error)) if unsent => return Err(Setback::Unsent(error)),
+                Err(_) if unsent => return Err(Setback::OutOfTime),
                 Ok(Err(error)) if error.failure().is_throttle() => error,
                 Ok(Err(error)) => return Err(Setback::Failed(error)),
                 Err(_) => return Err(Setback::Unanswered),
@@ -88,11 +96,14 @@ impl<T: Table> Link<T> {
                 // After the SDK's own retries, an error describes only the last of them.
                 (kind, what, self.sdk_retries || error.failure() == Failure::Uncertain)
             }
+            Setback::Unsent(_) => (ErrorKind::Backend, "the write could not be sent", false),
             Setback::Malformed => {
                 (ErrorKind::Malformed, "an item's `count` attribute is not a non-negative integer", true)
             }
             Setback::Unanswered => (ErrorKind::DeadlineExceeded, "no reply came before the deadline", true),
-            Setback::OutOfTime => (ErrorKind::DeadlineExceeded, "the deadline passed between writes", false),
+            Setback::OutOfTime => {
+                (ErrorKind::DeadlineExceeded, "the deadline passed before a write was sent", false)
+            }
         };
         let message = format!("DynamoDB table `{}`: {what}", self.table_name);
         let error = if counted || may_have_applied {
@@ -101,7 +112,7 @@ impl<T: Table> Link<T> {
             Error::not_counted(kind, message)
         };
         match setback {
-            Setback::Failed(source) => error.with_source(source),
+            Setback::Failed(source) | Setback::Unsent(source) => error.with_source(source),
             _ => error,
         }
     }

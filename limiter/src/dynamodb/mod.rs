@@ -8,18 +8,19 @@
 mod builder;
 #[cfg(feature = "dynamodb")]
 mod default_client;
-mod key;
 mod limiter;
 mod link;
 mod recent;
 mod sdk;
 mod sdk_error;
+mod sending;
 mod store;
 mod table;
 
 pub use builder::{DynamoDbLimiterBuilder, DynamoDbStoreBuilder};
-pub use key::{MAX_PARTITION_KEY_BYTES, fold_key};
 pub use limiter::DynamoDbLimiter;
 pub use sdk::SdkTable;
 pub use store::{DynamoDbStore, STORE_GRACE};
-pub use table::{Add, Added, Count, Failure, ItemKey, Table, TableError};
+pub use table::{Add, Added, Count, Failure, ItemKey, MAX_PARTITION_KEY_BYTES, Table, TableError};
+
+pub use crate::key::fold_key;

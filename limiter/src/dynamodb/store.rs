@@ -37,6 +37,10 @@ impl<T> DynamoDbStore<T> {
 }
 
 impl<T: Table> AsyncStore for DynamoDbStore<T> {
+    fn window_length_ms(&self) -> Option<u64> {
+        Some(self.window_ms)
+    }
+
     async fn hit(&self, key: &str, now: u64) -> Result<Tally, Error> {
         self.link.check_key(key)?;
         let end = window::end_of(now, self.window_ms)?;

@@ -3,12 +3,26 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+/// The most bytes that `<prefix>#<key>` may have.
+pub const MAX_PARTITION_KEY_BYTES: usize = 2_048;
 
 /// A table of counters. An implementation makes one request a call, and neither retries nor decides.
 pub trait Table: Send + Sync {
     /// In one atomic step, adds 1 to the item's count if that is absent or below the cap, and sets
     /// the item's expiry if it has none.
     fn add(&self, add: Add<'_>) -> impl Future<Output = Result<Added, TableError>> + Send;
+
+    /// [`add`](Self::add), which sets `unsent` if it ends or is dropped with its request certainly not sent.
+    #[doc(hidden)]
+    fn add_noting_unsent(
+        &self,
+        add: Add<'_>,
+        _unsent: &AtomicBool,
+    ) -> impl Future<Output = Result<Added, TableError>> + Send {
+        self.add(add)
+    }
 
     /// Reads the item's count, strongly consistent.
     fn read(&self, item: ItemKey<'_>) -> impl Future<Output = Result<Count, TableError>> + Send;
@@ -17,6 +31,14 @@ pub trait Table: Send + Sync {
 impl<T: Table> Table for Arc<T> {
     fn add(&self, add: Add<'_>) -> impl Future<Output = Result<Added, TableError>> + Send {
         (**self).add(add)
+    }
+
+    fn add_noting_unsent(
+        &self,
+        add: Add<'_>,
+        unsent: &AtomicBool,
+    ) -> impl Future<Output = Result<Added, TableError>> + Send {
+        (**self).add_noting_unsent(add, unsent)
     }
 
     fn read(&self, item: ItemKey<'_>) -> impl Future<Output = Result<Count, TableError>> + Send {

@@ -5,6 +5,8 @@
 
 use std::mem;
 
+use super::ceiling::{Full, Share};
+
 /// A word has the top of a hash above this many bits of position. Zero is an empty word.
 const POSITION_BITS: u32 = 40;
 const FIRST_WORDS: usize = 16;
@@ -31,22 +33,30 @@ impl Index {
         }
     }
 
+    /// Makes room for one more position.
+    #[inline]
+    pub(super) fn reserve(&mut self, share: &Share) -> Result<(), Full> {
+        if self.len == self.words.len() / 4 * 3 { self.grow(share) } else { Ok(()) }
+    }
+
+    /// Adds a position for which there is room.
     pub(super) fn insert(&mut self, hash: u64, position: usize) {
         let position = position as u64 + 1;
         assert!(position >> POSITION_BITS == 0, "one shard holds less than a terabyte of keys");
-        if self.len == self.words.len() / 4 * 3 {
-            self.grow();
-        }
         self.place((hash >> POSITION_BITS << POSITION_BITS) + position);
         self.len += 1;
     }
 
-    fn grow(&mut self) {
-        let larger = vec![0; (self.words.len() * 2).max(FIRST_WORDS)].into();
+    fn grow(&mut self, share: &Share) -> Result<(), Full> {
+        let (words, old_bytes) = ((self.words.len() * 2).max(FIRST_WORDS), self.bytes());
+        share.take(words * size_of::<u64>())?;
+        let larger = vec![0; words].into();
         // A word holds enough of its hash to find its new place, so no key is read.
         for word in mem::replace(&mut self.words, larger).into_iter().filter(|&word| word != 0) {
             self.place(word);
         }
+        share.give_back(old_bytes);
+        Ok(())
     }
 
     fn place(&mut self, word: u64) {
@@ -71,6 +81,11 @@ impl Index {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&*self.words)
     }
 
     #[inline]

@@ -1,8 +1,10 @@
 //! Counting in this process's memory.
 //!
 //! From the bottom up: a `Table` maps keys to counts, a `Slot` holds one window's tables for many
-//! threads, and `Counters` pairs the latest window's slot with the spare.
+//! threads, and `Counters` pairs the latest window's slot with the spare. Tables take what they
+//! allocate from a `Share` of the ceiling.
 
+mod ceiling;
 mod counters;
 mod index;
 mod limiter;

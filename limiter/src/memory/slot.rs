@@ -6,10 +6,11 @@
 //!
 //! Locks are taken root first, then one shard.
 
+use std::array;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{OnceLock, PoisonError, TryLockError};
-use std::{array, mem};
 
+use super::ceiling::{Full, Share};
 use super::table::{Key, Table};
 use crate::sync::{AtomicU64, Mutex, MutexGuard, SHARDS};
 
@@ -18,9 +19,12 @@ const SPREAD_BYTES: usize = 16 << 10;
 /// A table this small is reused by the next window.
 const REUSE_BYTES: usize = 2 << 10;
 /// A call stops freeing ended windows once it has freed this much. The next call goes on.
-const FREE_BYTES: usize = 4 << 20;
+pub(super) const FREE_BYTES: usize = 4 << 20;
+/// What a slot keeps once it has spread: the shards, and a list of ended tables, the spare's among them.
+const SHARDS_BYTES: usize = SHARDS * (size_of::<Shard>() + 4 * size_of::<Table>());
+/// Under a ceiling, a window stays in one table unless there is this much room to spread.
+const SPREAD_ROOM_BYTES: usize = 1 << 20;
 
-#[derive(Default)]
 #[repr(C)]
 pub(super) struct Slot {
     /// The window's end while its counts are in the shards, or else 0. Written under the root's lock.
@@ -31,7 +35,6 @@ pub(super) struct Slot {
     root: Mutex<Root>,
 }
 
-#[derive(Default)]
 struct Root {
     /// The window's end, or 0 if there is no window.
     end: u64,
@@ -44,7 +47,6 @@ struct Root {
 }
 
 /// One to a cache line, so that threads on different shards do not slow each other.
-#[derive(Default)]
 #[repr(align(64))]
 struct Shard(Mutex<Table>);
 
@@ -55,9 +57,15 @@ pub(super) struct Held<'a> {
 }
 
 impl Slot {
+    #[inline]
+    pub(super) fn new(share: Share) -> Self {
+        let root = Root { end: 0, table: Table::new(share), contended: false, ended: Vec::new() };
+        Self { spread_end: AtomicU64::new(0), shards: OnceLock::new(), _gap: [0; 7], root: Mutex::new(root) }
+    }
+
     /// [`Table::add_below`] without the root's lock, if the window that ends at `end` is here and spread.
     #[inline(always)]
-    pub(super) fn add_if_spread(&self, key: &Key<'_>, end: u64, cap: u64) -> Option<u64> {
+    pub(super) fn add_if_spread(&self, key: &Key<'_>, end: u64, cap: u64) -> Option<Result<u64, Full>> {
         if self.spread_end.load(Acquire) != end {
             return None;
         }
@@ -80,13 +88,15 @@ impl Slot {
         Held { slot: self, root }
     }
 
-    /// Frees ended tables until `budget` bytes are gone, holding no lock while it does.
+    /// Frees ended tables until `budget` bytes are gone, holding no lock while it does. True if any was.
     #[cold]
-    pub(super) fn free_ended(&self, mut budget: usize) {
-        while budget > 0 {
-            let Some(table) = self.hold().root.ended.pop() else { return };
-            budget = budget.saturating_sub(table.bytes());
+    pub(super) fn free_ended(&self, budget: usize) -> bool {
+        let mut freed = 0;
+        while freed < budget {
+            let Some(table) = self.hold().root.ended.pop() else { break };
+            freed += table.bytes();
         }
+        freed > 0
     }
 }
 
@@ -94,6 +104,10 @@ impl<'a> Held<'a> {
     #[inline]
     pub(super) fn end(&self) -> u64 {
         self.root.end
+    }
+
+    pub(super) fn share(&self) -> &Share {
+        self.root.table.share()
     }
 
     /// The shards, if the counts are in them.
@@ -107,12 +121,12 @@ impl<'a> Held<'a> {
         self.root.end = end;
         if let Some(shards) = self.spread_shards() {
             self.slot.spread_end.store(0, Release);
-            let tables = shards.iter().map(|shard| mem::take(&mut *shard.lock()));
+            let tables = shards.iter().map(|shard| shard.lock().take());
             self.root.ended.extend(tables.filter(|table| table.len() > 0));
         } else if self.root.table.bytes() <= REUSE_BYTES {
             self.root.table.clear();
         } else {
-            self.root.table = Table::default();
+            self.root.table.take();
         }
     }
 
@@ -125,7 +139,7 @@ impl<'a> Held<'a> {
 
     /// [`Table::add_below`] in the present window, and then a share of any freeing.
     #[inline(always)]
-    pub(super) fn add_below(mut self, key: &Key<'_>, cap: u64) -> u64 {
+    pub(super) fn add_below(mut self, key: &Key<'_>, cap: u64) -> Result<u64, Full> {
         if let Some(shards) = self.spread_shards() {
             return shards[shard_of(key)].lock().add_below(key, cap);
         }
@@ -135,7 +149,7 @@ impl<'a> Held<'a> {
             let slot = self.slot;
             drop(self);
             slot.free_ended(FREE_BYTES);
-        } else if before == 0 && (self.root.contended || self.root.table.bytes() > SPREAD_BYTES) {
+        } else if matches!(before, Ok(0)) && (self.root.contended || self.root.table.bytes() > SPREAD_BYTES) {
             // Only a new key spreads the window, so that a present one never allocates.
             self.spread(key);
         }
@@ -144,11 +158,23 @@ impl<'a> Held<'a> {
 
     #[cold]
     fn spread(&mut self, newest: &Key<'_>) {
-        let shards = self.slot.shards.get_or_init(|| Box::new(array::from_fn(|_| Shard::default())));
-        for (bytes, count) in mem::take(&mut self.root.table).entries() {
-            let key = Key::new(bytes, newest.seed);
-            shards[shard_of(&key)].lock().insert(&key, count);
+        let share = self.share();
+        if share.room() < SPREAD_ROOM_BYTES + 2 * self.root.table.bytes()
+            || (self.slot.shards.get().is_none() && share.take(SHARDS_BYTES).is_err())
+        {
+            return;
         }
+        let empty = |_| Shard(Mutex::new(Table::new(share.clone())));
+        let shards = self.slot.shards.get_or_init(|| Box::new(array::from_fn(empty)));
+        let copied = self.root.table.entries().try_for_each(|(bytes, count)| {
+            let key = Key::new(bytes, newest.seed);
+            shards[shard_of(&key)].lock().insert(&key, count)
+        });
+        // Another window may have taken the room since.
+        if copied.is_err() {
+            return shards.iter().for_each(|shard| drop(shard.lock().take()));
+        }
+        self.root.table.take();
         self.root.contended = false;
         self.slot.spread_end.store(self.root.end, Release);
     }

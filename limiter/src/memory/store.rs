@@ -1,10 +1,11 @@
 //! The memory store.
 
-use std::fmt;
+use std::{fmt, slice};
 
 use ahash::RandomState;
 
-use super::counters::Counters;
+use super::ceiling::Share;
+use super::counters::{Counters, retry_with_room};
 use super::table::Key;
 use crate::{Error, Store, Tally, window};
 
@@ -28,7 +29,23 @@ impl MemoryStore {
     #[inline]
     pub fn new(window_ms: u64) -> Result<Self, Error> {
         window::validate_length(window_ms)?;
-        Ok(Self { window_ms, seed: RandomState::new(), counters: Counters::default() })
+        Ok(Self { window_ms, seed: RandomState::new(), counters: Counters::new(Share::default()) })
+    }
+
+    /// This new store, holding at most `bytes` of heap, which is 8,192 or more.
+    ///
+    /// A new key for which there is no room is an error of the kind [`Full`](crate::ErrorKind::Full).
+    /// The keys that are held go on counting, and there is room again when their window ends.
+    pub fn with_ceiling(self, bytes: usize) -> Result<Self, Error> {
+        let [share] = Share::of(bytes, self.counters.len())?;
+        Ok(Self { counters: Counters::new(share), ..self })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_with_room(&self, key: &str, now: u64, end: u64) -> Result<u64, Error> {
+        let add = || self.counters.add_below(&Key::new(key.as_bytes(), &self.seed), end, u64::MAX);
+        retry_with_room(slice::from_ref(&self.counters), now, add).map_err(|full| full.into_error(false))
     }
 }
 
@@ -37,7 +54,12 @@ impl Store for MemoryStore {
     fn hit(&self, key: &str, now: u64) -> Result<Tally, Error> {
         let end = window::end_of(now, self.window_ms)?;
         let before = self.counters.add_below(&Key::new(key.as_bytes(), &self.seed), end, u64::MAX);
+        let before = before.or_else(|_| self.add_with_room(key, now, end))?;
         Ok(Tally::new(before.saturating_add(1), end))
+    }
+
+    fn window_length_ms(&self) -> Option<u64> {
+        Some(self.window_ms)
     }
 
     fn reset(&self) -> Result<(), Error> {

@@ -1,10 +1,11 @@
 //! Keys and their counts in two allocations, however many keys there are.
 
 use std::hash::{BuildHasher, Hasher};
-use std::iter;
+use std::{iter, mem};
 
 use ahash::RandomState;
 
+use super::ceiling::{Full, Share};
 use super::index::Index;
 
 const COUNT_BYTES: usize = size_of::<u64>();
@@ -32,37 +33,72 @@ impl<'a> Key<'a> {
 }
 
 /// A map from keys to counts that never removes one key alone.
-#[derive(Default)]
 pub(super) struct Table {
     /// Where each record starts.
     index: Index,
     /// Records end to end: a count, a length, a key. A hit finds all three together.
     records: Vec<u8>,
+    share: Share,
+}
+
+impl Drop for Table {
+    #[inline]
+    fn drop(&mut self) {
+        // Freed first, or another thread could allocate the same bytes while these are still held.
+        let bytes = mem::take(&mut self.index).bytes() + mem::take(&mut self.records).capacity();
+        self.share.give_back(bytes);
+    }
 }
 
 impl Table {
-    /// Adds 1 to the key's count if that is below `cap`, which is at least 1. Returns the count before.
+    #[inline]
+    pub(super) fn new(share: Share) -> Self {
+        Self { index: Index::default(), records: Vec::new(), share }
+    }
+
+    pub(super) fn share(&self) -> &Share {
+        &self.share
+    }
+
+    /// Moves the counts out, and leaves an empty table.
+    pub(super) fn take(&mut self) -> Self {
+        mem::replace(self, Self::new(self.share.clone()))
+    }
+
+    /// Adds 1 to the key's count if that is below `cap`. Returns the count before.
+    ///
+    /// A `cap` of 0 adds nothing, and still makes room for a key that is not here.
     #[inline(always)]
-    pub(super) fn add_below(&mut self, key: &Key<'_>, cap: u64) -> u64 {
+    pub(super) fn add_below(&mut self, key: &Key<'_>, cap: u64) -> Result<u64, Full> {
         let Some(at) = self.index.find(key.hash, |at| holds(&self.records, at, key.bytes)) else {
-            self.insert(key, 1);
-            return 0;
+            return if cap == 0 { self.reserve(key) } else { self.insert(key, 1) }.map(|()| 0);
         };
         let count = self.records[at..].first_chunk_mut().expect("a record starts with its count");
         let before = u64::from_ne_bytes(*count);
         *count = (before + u64::from(before < cap)).to_ne_bytes();
-        before
+        Ok(before)
+    }
+
+    #[inline]
+    fn reserve(&mut self, key: &Key<'_>) -> Result<(), Full> {
+        let (used, old_bytes) = (self.records.len(), self.records.capacity());
+        let needed = LONGEST_HEADER + key.bytes.len();
+        if old_bytes - used < needed {
+            // Doubling would leave up to half of a large buffer unused.
+            let more = needed + FIRST_BYTES + used / 4;
+            // While a buffer moves, the heap holds both the old one and the new.
+            self.share.take(used + more)?;
+            self.records.reserve_exact(more);
+            self.share.give_back(old_bytes);
+        }
+        self.index.reserve(&self.share)
     }
 
     /// Stores a key that is not here yet.
-    pub(super) fn insert(&mut self, key: &Key<'_>, count: u64) {
-        let Self { index, records } = self;
+    pub(super) fn insert(&mut self, key: &Key<'_>, count: u64) -> Result<(), Full> {
+        self.reserve(key)?;
+        let Self { index, records, .. } = self;
         let at = records.len();
-        let needed = LONGEST_HEADER + key.bytes.len();
-        if records.capacity() - at < needed {
-            // Doubling would leave up to half of a large buffer unused.
-            records.reserve_exact(needed + FIRST_BYTES + at / 4);
-        }
         records.extend_from_slice(&count.to_ne_bytes());
         match u8::try_from(key.bytes.len()) {
             Ok(LONG) | Err(_) => {
@@ -73,6 +109,7 @@ impl Table {
         }
         records.extend_from_slice(key.bytes);
         index.insert(key.hash, at);
+        Ok(())
     }
 
     /// Every key with its count.
@@ -147,8 +184,8 @@ mod tests {
             let stored = vec![0; length];
             let changed = (0..length).map(|at| [&stored[..at], &[1], &stored[at + 1..]].concat());
             for other in changed.chain([vec![0; length - 1], vec![0; length + 1]]) {
-                let mut table = Table::default();
-                let mut add = |bytes| table.add_below(&Key { bytes, hash: 7, seed: &seed }, 9);
+                let mut table = Table::new(Share::default());
+                let mut add = |bytes| table.add_below(&Key { bytes, hash: 7, seed: &seed }, 9).unwrap();
                 assert_eq!([add(&stored), add(&other), add(&stored)], [0, 0, 1], "{other:?}");
             }
         }

@@ -65,7 +65,7 @@ impl Connection {
             None => Failure::TimedOut { sent: true },
         };
         // After a failover, the same name leads a new connection to the new primary.
-        if !matches!(failure, Failure::Answered(_)) || failure.has_code("READONLY") {
+        if !matches!(failure, Failure::Answered(_)) || failure.is_from_replica() {
             self.retire(&link);
         }
         Err(failure)

@@ -23,6 +23,8 @@ const REFUSALS: &[&str] = &[
     "TRYAGAIN",
 ];
 
+const DENIED: &str = "The user executing the script";
+
 pub(super) enum Failure {
     Closed,
     Unreachable(RedisError),
@@ -34,7 +36,11 @@ pub(super) enum Failure {
 
 impl Failure {
     pub(super) fn has_code(&self, code: &str) -> bool {
-        matches!(self, Self::Answered(error) if error.code() == code)
+        matches!(self, Self::Answered(error) if code_of(error) == code)
+    }
+
+    pub(super) fn is_from_replica(&self) -> bool {
+        self.has_code("READONLY") || self.has_code("MASTERDOWN")
     }
 
     /// The error of a hit. What Redis wrote is left out but for its code, as it can quote the key.
@@ -72,11 +78,30 @@ impl Failure {
                 error(true, ErrorKind::Backend, "Redis gave a reply of an unexpected kind")
             }
             Self::Answered(answer) => {
-                let code = answer.code();
+                let code = code_of(&answer);
                 let shown = if code.bytes().all(|byte| byte.is_ascii_uppercase()) { code } else { "ERR" };
                 error(!REFUSALS.contains(&code), ErrorKind::Backend, &format!("Redis answered with {shown}"))
             }
         }
+    }
+}
+
+/// Before version 7, Redis wraps the error of a script's command in an `ERR` of its own:
+/// `ERR Error running script (call to f_…): @user_script:1: @user_script: 1: -READONLY You can't…`.
+fn code_of(error: &ServerError) -> &str {
+    let details = error.details().unwrap_or_default();
+    // The ACL's refusal of a script's command has no code, in version 7 as well.
+    if details.starts_with(DENIED) {
+        return "NOPERM";
+    }
+    let wrapped =
+        details.strip_prefix("Error running script").and_then(|rest| rest.split_once("@user_script: 1: "));
+    match wrapped {
+        Some((_, inner)) if inner.starts_with(DENIED) => "NOPERM",
+        Some((_, inner)) => {
+            inner.strip_prefix('-').and_then(|it| it.split(' ').next()).unwrap_or(error.code())
+        }
+        None => error.code(),
     }
 }
 

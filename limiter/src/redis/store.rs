@@ -98,6 +98,10 @@ fn starting_with(text: &str) -> String {
 }
 
 impl AsyncStore for RedisStore {
+    fn window_length_ms(&self) -> Option<u64> {
+        Some(self.window_ms)
+    }
+
     async fn hit(&self, key: &str, now: u64) -> Result<Tally, Error> {
         let end = window::end_of(now, self.window_ms)?;
         let count = self.increment(&self.name(key, now)?).await.map_err(Failure::of_hit)?;

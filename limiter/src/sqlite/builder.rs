@@ -47,11 +47,16 @@ impl SqliteStoreBuilder {
 
     /// Checks the settings and opens the file, creating it and its tables if need be.
     pub fn build(self) -> Result<SqliteStore, Error> {
+        self.build_for(rusqlite::version_number())
+    }
+
+    pub(super) fn build_for(self, sqlite_version: i32) -> Result<SqliteStore, Error> {
         window::validate_length(self.window_ms)?;
         let window_ms = i64::try_from(self.window_ms).map_err(|_| {
             Error::not_counted(ErrorKind::InvalidConfig, "a window in SQLite lasts less than 2^63 ms")
         })?;
         let grace_ms = i64::try_from(self.grace.as_millis()).unwrap_or(i64::MAX);
-        Ok(SqliteStore::new(file::open(&self.path, self.timeout)?, self.prefix, window_ms, grace_ms))
+        let file = file::open(&self.path, self.timeout, sqlite_version)?;
+        Ok(SqliteStore::new(file, self.prefix, window_ms, grace_ms))
     }
 }

@@ -1,11 +1,12 @@
 //! Opening the file: its journal mode, its tables and their version.
 
-use std::path::Path;
+use std::path::{self, Path};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
+use super::checkpoint::Checkpoints;
 use crate::{Error, ErrorKind};
 
 const VERSION: i64 = 1;
@@ -26,6 +27,12 @@ CREATE TABLE ratetwin_counters (
 
 const RETRY_PAUSE: Duration = Duration::from_millis(2);
 
+pub(super) struct File {
+    pub(super) connection: Connection,
+    /// `None` where SQLite's own are safe.
+    pub(super) checkpoints: Option<Checkpoints>,
+}
+
 enum Unusable {
     Version(i64),
     JournalMode(String),
@@ -38,11 +45,18 @@ impl From<rusqlite::Error> for Unusable {
     }
 }
 
-pub(super) fn open(path: &Path, timeout: Duration) -> Result<Connection, Error> {
+pub(super) fn open(path: &Path, timeout: Duration, sqlite_version: i32) -> Result<File, Error> {
+    let invalid = |why| Error::not_counted(ErrorKind::InvalidConfig, format!("{path:?} {why}"));
+    if path == Path::new(":memory:") {
+        return Err(invalid("cannot be a shared file with a write-ahead log".into()));
+    }
+    // The bundled SQLite reads a name that starts with `file:` as a URI, whatever the flags say.
+    let absolute =
+        path::absolute(path).map_err(|cause| invalid("is not a path".into()).with_source(cause))?;
     let started = Instant::now();
     let unusable = loop {
-        match try_open(path, timeout.saturating_sub(started.elapsed()), timeout) {
-            Ok(connection) => return Ok(connection),
+        match try_open(&absolute, timeout.saturating_sub(started.elapsed()), timeout, sqlite_version) {
+            Ok(file) => return Ok(file),
             // When two connections turn a file to WAL at once, SQLite fails one without waiting.
             Err(Unusable::Sqlite(error)) if is_busy(&error) && started.elapsed() < timeout => {
                 thread::sleep(RETRY_PAUSE);
@@ -50,7 +64,6 @@ pub(super) fn open(path: &Path, timeout: Duration) -> Result<Connection, Error> 
             Err(unusable) => break unusable,
         }
     };
-    let invalid = |why| Error::not_counted(ErrorKind::InvalidConfig, format!("{path:?} {why}"));
     Err(match unusable {
         Unusable::Version(found) => {
             invalid(format!("holds counters in layout {found}, and this release knows only layout {VERSION}"))
@@ -78,10 +91,10 @@ fn is_busy(error: &rusqlite::Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
-fn try_open(path: &Path, patience: Duration, timeout: Duration) -> Result<Connection, Unusable> {
-    let mut connection =
-        Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
+fn try_open(path: &Path, patience: Duration, timeout: Duration, version: i32) -> Result<File, Unusable> {
+    let mut connection = Connection::open(path)?;
     connection.busy_timeout(patience)?;
+    let checkpoints = Checkpoints::take_over(&connection, path, version)?;
     // Before anything is written, so that a file from a later release is left as it is.
     let has_tables = has_tables(&connection)?;
     let mode: String = connection.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get(0))?;
@@ -94,7 +107,7 @@ fn try_open(path: &Path, patience: Duration, timeout: Duration) -> Result<Connec
         create_tables(&mut connection)?;
     }
     connection.busy_timeout(timeout)?;
-    Ok(connection)
+    Ok(File { connection, checkpoints })
 }
 
 fn has_tables(connection: &Connection) -> Result<bool, Unusable> {

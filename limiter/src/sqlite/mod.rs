@@ -1,6 +1,7 @@
 //! A store that counts in a SQLite file, which threads and processes can share.
 
 mod builder;
+mod checkpoint;
 mod file;
 mod store;
 

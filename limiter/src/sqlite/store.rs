@@ -4,10 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Row, Transaction, TransactionBehavior};
 
 use super::SqliteStoreBuilder;
-use super::file::kind_of;
+use super::file::{File, kind_of};
 use crate::{Error, ErrorKind, Store, Tally, window};
 
 const REMOVE_ENDED: &str =
@@ -23,7 +23,7 @@ const COUNT_ALL: &str = "SELECT count(*) FROM ratetwin_counters WHERE prefix = ?
 /// or more. Calls block, so an asynchronous application makes them on a blocking thread.
 pub struct SqliteStore {
     /// `None` once closed.
-    connection: Mutex<Option<Connection>>,
+    file: Mutex<Option<File>>,
     prefix: String,
     window_ms: i64,
     grace_ms: i64,
@@ -40,21 +40,18 @@ impl SqliteStore {
         SqliteStoreBuilder::new(path.as_ref().to_owned(), window_ms)
     }
 
-    pub(super) fn new(connection: Connection, prefix: String, window_ms: i64, grace_ms: i64) -> Self {
-        Self { connection: Mutex::new(Some(connection)), prefix, window_ms, grace_ms }
+    pub(super) fn new(file: File, prefix: String, window_ms: i64, grace_ms: i64) -> Self {
+        Self { file: Mutex::new(Some(file)), prefix, window_ms, grace_ms }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Connection>> {
+    fn lock(&self) -> MutexGuard<'_, Option<File>> {
         // A transaction rolls back as it is dropped, so a panic leaves the connection sound.
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn with_connection<T>(
-        &self,
-        action: impl FnOnce(&mut Connection) -> Result<T, Error>,
-    ) -> Result<T, Error> {
+    fn with_file<T>(&self, action: impl FnOnce(&mut File) -> Result<T, Error>) -> Result<T, Error> {
         match &mut *self.lock() {
-            Some(connection) => action(connection),
+            Some(file) => action(file),
             None => Err(Error::not_counted(ErrorKind::Closed, "the SQLite store is closed")),
         }
     }
@@ -62,19 +59,27 @@ impl SqliteStore {
     /// Everything of a hit but its commit.
     fn stage<'a>(
         &self,
-        connection: &'a mut Connection,
+        File { connection, checkpoints }: &'a mut File,
         key: &str,
         now: i64,
         end: i64,
     ) -> rusqlite::Result<(Transaction<'a>, u64)> {
         let (prefix, window_ms) = (self.prefix.as_bytes(), self.window_ms);
+        if let Some(checkpoints) = checkpoints {
+            checkpoints.before_hit(connection)?;
+        }
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.prepare_cached(REMOVE_ENDED)?.execute((prefix, window_ms, now - self.grace_ms))?;
         let count = transaction
             .prepare_cached(INCREMENT)?
-            .query_row((prefix, window_ms, end, key.as_bytes()), |row| row.get(0))?;
+            .query_row((prefix, window_ms, end, key.as_bytes()), count_in)?;
         Ok((transaction, count))
     }
+}
+
+fn count_in(row: &Row<'_>) -> rusqlite::Result<u64> {
+    let count: i64 = row.get(0)?;
+    count.try_into().map_err(|_| rusqlite::Error::IntegralValueOutOfRange(0, count))
 }
 
 /// SQLite's messages quote no bound value, and so no key.
@@ -96,8 +101,8 @@ impl Store for SqliteStore {
             let message = "the window's end does not fit in a SQLite integer";
             return Err(Error::not_counted(ErrorKind::TimeOutOfRange, message));
         };
-        self.with_connection(|connection| {
-            let (transaction, count) = self.stage(connection, key, now, end).map_err(unchanged)?;
+        self.with_file(|file| {
+            let (transaction, count) = self.stage(file, key, now, end).map_err(unchanged)?;
             transaction.commit().map_err(|cause| {
                 Error::maybe_counted(ErrorKind::Backend, "SQLite failed to commit the hit").with_source(cause)
             })?;
@@ -105,22 +110,24 @@ impl Store for SqliteStore {
         })
     }
 
+    fn window_length_ms(&self) -> Option<u64> {
+        Some(self.window_ms.unsigned_abs())
+    }
+
     /// Deletes the counters of this prefix and window length.
     fn reset(&self) -> Result<(), Error> {
         let scope = (self.prefix.as_bytes(), self.window_ms);
-        self.with_connection(|connection| connection.execute(REMOVE_ALL, scope).map(drop).map_err(unchanged))
+        self.with_file(|file| file.connection.execute(REMOVE_ALL, scope).map(drop).map_err(unchanged))
     }
 
     /// Counts the counters of this prefix and window length.
     fn size(&self) -> Result<u64, Error> {
         let scope = (self.prefix.as_bytes(), self.window_ms);
-        self.with_connection(|connection| {
-            connection.query_row(COUNT_ALL, scope, |row| row.get(0)).map_err(unchanged)
-        })
+        self.with_file(|file| file.connection.query_row(COUNT_ALL, scope, count_in).map_err(unchanged))
     }
 
     fn close(&self) -> Result<(), Error> {
-        self.lock().take().map_or(Ok(()), |connection| connection.close().map_err(|(_, it)| unchanged(it)))
+        self.lock().take().map_or(Ok(()), |file| file.connection.close().map_err(|(_, it)| unchanged(it)))
     }
 }
 

@@ -60,3 +60,19 @@ async fn a_store_that_only_counts_says_what_it_lacks() {
     }
     assert!(Store::close(&Bare).is_ok() && AsyncStore::close(&Bare).await.is_ok());
 }
+
+#[test]
+fn a_policy_from_configuration_leaves_no_limit_off_by_accident() {
+    let policy = Policy::from_caps([("perDay".to_owned(), 50), ("perMin".to_owned(), 5)]).unwrap();
+    assert_eq!(policy, Policy::new().with(Window::PerMin, 5).with(Window::PerDay, 50));
+    let refused: [(&[(&str, u64)], &str); 4] = [
+        (&[("perMin", 5), ("perDay", 0)], "the cap of perDay is 0"),
+        (&[("per\nminute", 5)], r#"no window "per\nminute"; there are perMin, per10Min"#),
+        (&[("perMin", 5), ("perMin", 500)], "perMin is capped twice"),
+        (&[], "caps no window"),
+    ];
+    for (caps, why) in refused {
+        let error = Policy::from_caps(caps.iter().copied()).unwrap_err();
+        assert!(error.kind() == ErrorKind::InvalidConfig && error.to_string().contains(why), "{error}");
+    }
+}

@@ -1,11 +1,8 @@
-//! Keeping keys within DynamoDB's limit.
+//! Keeping keys short.
 
 use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
-
-/// The most bytes that `<prefix>#<key>` may have.
-pub const MAX_PARTITION_KEY_BYTES: usize = 2_048;
 
 const LONGEST_UNFOLDED: usize = 256;
 const DIGEST_MARK: &str = "sha256:";
@@ -16,7 +13,7 @@ const DIGEST_MARK: &str = "sha256:";
 /// that nobody can spend another key's budget by sending its digest.
 ///
 /// ```
-/// use ratetwin_limiter::dynamodb::fold_key;
+/// use ratetwin_limiter::fold_key;
 ///
 /// assert_eq!(fold_key("alice"), "alice");
 /// assert_eq!(fold_key(&"x".repeat(5_000)).len(), 71);

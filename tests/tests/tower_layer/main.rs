@@ -1,0 +1,6 @@
+//! The `tower` layer, in process and over loopback.
+
+mod answers;
+mod callers;
+mod servers;
+mod support;
