@@ -3,6 +3,7 @@
 pub mod growth;
 pub mod harness;
 mod heap;
+pub mod layer;
 pub mod limiters;
 pub mod measure;
 pub mod mock;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use ratetwin_bench::{growth, harness, limiters, mock, twins};
+use ratetwin_bench::{growth, harness, layer, limiters, mock, twins};
 
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
@@ -12,6 +12,7 @@ const GROUPS: &[Group] = &[
     ("growth", growth::run),
     ("twins", twins::run),
     ("limiters", limiters::run),
+    ("layer", layer::run),
     ("mock", mock::run),
 ];
 

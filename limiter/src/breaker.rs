@@ -19,7 +19,7 @@ pub(crate) struct Breaker {
 struct State {
     /// Failures since the last answer.
     failures: u32,
-    failed_at: u64,
+    cooling_since: Option<u64>,
     is_probing: bool,
 }
 
@@ -40,20 +40,21 @@ impl Breaker {
     }
 
     pub(crate) fn admit(&self, clock: &impl Clock) -> Result<Permit<'_>, Error> {
-        let mut is_probe = false;
-        if self.has_failures.load(Ordering::Relaxed) {
-            let mut state = self.state();
-            is_probe = state.failures >= self.threshold;
-            // A clock that has stepped back ends the wait, or it could last for hours.
-            let is_cooling =
-                clock.now_ms().checked_sub(state.failed_at).is_some_and(|ms| ms < self.cooldown_ms);
-            if is_probe && (is_cooling || state.is_probing) {
-                let message = "the backend keeps failing, and was not asked";
-                return Err(Error::not_counted(ErrorKind::BreakerOpen, message));
-            }
-            state.is_probing |= is_probe;
+        let state = self.has_failures.load(Ordering::Relaxed).then(|| self.state());
+        let Some(mut state) = state.filter(|state| state.failures >= self.threshold) else {
+            return Ok(Permit { breaker: self, is_probe: false });
+        };
+        // A clock that has stepped back ends the wait, or it could last for hours.
+        let now = clock.now_ms();
+        state.cooling_since.take_if(|since| now.checked_sub(*since).is_none_or(|ms| ms >= self.cooldown_ms));
+        if state.cooling_since.is_some() || state.is_probing {
+            return Err(Error::not_counted(
+                ErrorKind::BreakerOpen,
+                "the backend keeps failing, and was not asked",
+            ));
         }
-        Ok(Permit { breaker: self, is_probe })
+        state.is_probing = true;
+        Ok(Permit { breaker: self, is_probe: true })
     }
 }
 
@@ -67,7 +68,7 @@ impl Permit<'_> {
         };
         let mut state = self.breaker.state();
         state.failures = if failed { state.failures.saturating_add(1) } else { 0 };
-        state.failed_at = clock.now_ms();
+        state.cooling_since = Some(clock.now_ms());
         self.breaker.has_failures.store(failed, Ordering::Relaxed);
     }
 }

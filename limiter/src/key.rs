@@ -18,10 +18,15 @@ const DIGEST_MARK: &str = "sha256:";
 /// assert_eq!(fold_key("alice"), "alice");
 /// assert_eq!(fold_key(&"x".repeat(5_000)).len(), 71);
 /// ```
+#[inline]
 pub fn fold_key(key: &str) -> Cow<'_, str> {
     if key.len() <= LONGEST_UNFOLDED && !key.starts_with(DIGEST_MARK) {
         return Cow::Borrowed(key);
     }
+    Cow::Owned(digest(key))
+}
+
+fn digest(key: &str) -> String {
     let hex: String = Sha256::digest(key).iter().map(|byte| format!("{byte:02x}")).collect();
-    Cow::Owned(format!("{DIGEST_MARK}{hex}"))
+    format!("{DIGEST_MARK}{hex}")
 }

@@ -45,6 +45,7 @@ impl Window {
     }
 
     /// The length in milliseconds.
+    #[inline]
     pub const fn length_ms(self) -> u64 {
         1_000
             * match self {
@@ -127,11 +128,13 @@ impl Policy {
     }
 
     /// The cap on `window`, if it has one.
+    #[inline]
     pub fn cap(&self, window: Window) -> Option<u64> {
         Some(self.caps[window as usize]).filter(|&cap| cap > 0)
     }
 
     /// The capped windows with their caps, smallest window first.
+    #[inline]
     pub fn caps(&self) -> impl Iterator<Item = (Window, u64)> + Clone + use<> {
         Window::ALL.iter().copied().zip(self.caps).filter(|&(_, cap)| cap > 0)
     }

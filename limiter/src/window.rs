@@ -51,26 +51,14 @@ impl Step {
     }
 }
 
-/// The capped windows of a check, smallest first, all fixed before any is counted.
-pub(crate) struct Plan {
-    steps: [Step; Window::ALL.len()],
-    len: usize,
-}
-
-impl Plan {
-    #[inline]
-    pub(crate) fn new(policy: &Policy, now: u64) -> Result<Self, Error> {
-        let unused = Step { window: Window::PerMin, cap: 0, end: 0 };
-        let mut plan = Self { steps: [unused; Window::ALL.len()], len: 0 };
-        for (window, cap) in policy.caps() {
-            plan.steps[plan.len] = Step { window, cap, end: end_of(now, window.length_ms())? };
-            plan.len += 1;
-        }
-        Ok(plan)
+/// The capped windows of a check, smallest first. It fails before any is counted, or not at all.
+#[inline]
+pub(crate) fn steps(policy: &Policy, now: u64) -> Result<impl Iterator<Item = Step> + Clone, Error> {
+    if now.checked_add(Window::PerMonth.length_ms()).is_none() {
+        policy.caps().try_for_each(|(window, _)| end_of(now, window.length_ms()).map(drop))?;
     }
-
-    #[inline]
-    pub(crate) fn steps(&self) -> &[Step] {
-        &self.steps[..self.len]
-    }
+    let end = move |length: u64| (now / length + 1) * length;
+    Ok(Window::ALL.iter().filter_map(move |&window| {
+        Some(Step { window, cap: policy.cap(window)?, end: end(window.length_ms()) })
+    }))
 }

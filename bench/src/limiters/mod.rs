@@ -1,5 +1,6 @@
 //! The memory store beside `governor` and a plain `HashMap`.
 
+mod ceiling;
 mod footprint;
 mod hit;
 mod pause;
@@ -18,6 +19,7 @@ pub fn run(quick: bool) {
     hit::run(quick);
     pause::run(quick);
     footprint::run();
+    ceiling::run();
 }
 
 /// Overwrites `key` with 16 bytes that no other `number` gives.

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use super::link::{Link, Setback, Written};
 use super::recent::{Fact, Facts, LIFETIME_MS, Moment, Recent};
 use super::{Add, Count, DynamoDbLimiterBuilder, Failure, ItemKey, SdkTable, Table, TableError};
-use crate::window::{Plan, Step};
+use crate::window::{self, Step};
 use crate::{AsyncLimiter, Checked, Clock, Decision, Error, Policy, Refusal};
 
 /// An [`AsyncLimiter`] that counts in a DynamoDB table, with one conditional update for each window.
@@ -40,19 +40,19 @@ impl<T: Table> AsyncLimiter for DynamoDbLimiter<T> {
 
     async fn check_with_quota(&self, key: &str, policy: &Policy) -> Result<Checked, Error> {
         self.link.check_key(key)?;
-        let (plan, start) = {
+        let (steps, start) = {
             let (recent, start) = self.recent();
-            let plan = Plan::new(policy, start.wall_ms)?;
-            if let Some(refusal) = recall(recent.facts(key), plan.steps(), start.wall_ms) {
+            let steps: Vec<Step> = window::steps(policy, start.wall_ms)?.collect();
+            if let Some(refusal) = recall(recent.facts(key), &steps, start.wall_ms) {
                 return Ok(refusal.into());
             }
-            (plan, start)
+            (steps, start)
         };
 
         let deadline = start.monotonic + self.link.deadline;
         let pk = self.link.partition_key(key);
         let mut allowed = Checked::from(Decision::Allowed);
-        for (index, &step) in plan.steps().iter().enumerate() {
+        for (index, &step) in steps.iter().enumerate() {
             let counted = index > 0;
             if counted && Instant::now() >= deadline {
                 return Err(self.link.error(Setback::OutOfTime, counted));
@@ -72,7 +72,7 @@ impl<T: Table> AsyncLimiter for DynamoDbLimiter<T> {
                     Ok(step.refuse(start.wall_ms, step.end))
                 }
                 Err(Setback::Failed(throttle)) if throttle.failure() == Failure::KeyRangeThrottle => {
-                    self.refuse_if_flood(key, &pk, &plan.steps()[index..], throttle, deadline).await
+                    self.refuse_if_flood(key, &pk, &steps[index..], throttle, deadline).await
                 }
                 Err(setback) => Err(setback),
             };

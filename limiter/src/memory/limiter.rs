@@ -7,7 +7,7 @@ use ahash::RandomState;
 use super::ceiling::{Full, Share};
 use super::counters::{Counters, retry_with_room};
 use super::table::Key;
-use crate::window::{Plan, Step};
+use crate::window::{self, Step};
 use crate::{Checked, Clock, Decision, Error, Limiter, Policy, SystemClock, Window};
 
 /// A [`Limiter`] in this process's memory, shared by threads.
@@ -61,7 +61,7 @@ impl<C: Clock> MemoryLimiter<C> {
     }
 
     #[inline(always)]
-    fn add_below(&self, key: &Key<'_>, step: &Step, cap: u64, now: u64) -> Result<u64, Full> {
+    fn add_below(&self, key: &Key<'_>, step: Step, cap: u64, now: u64) -> Result<u64, Full> {
         let counters = &self.counters[step.window as usize];
         counters
             .add_below(key, step.end, cap)
@@ -71,7 +71,7 @@ impl<C: Clock> MemoryLimiter<C> {
     /// Makes room in each window that the check will reach. Otherwise keys that a full day turns away
     /// would fill each minute, and shut out those that the day holds.
     #[inline(never)]
-    fn make_room(&self, key: &Key<'_>, steps: &[Step], now: u64) -> Result<(), Full> {
+    fn make_room(&self, key: &Key<'_>, steps: impl Iterator<Item = Step>, now: u64) -> Result<(), Full> {
         for step in steps {
             if self.add_below(key, step, 0, now)? >= step.cap {
                 break;
@@ -89,13 +89,13 @@ impl<C: Clock> Limiter for MemoryLimiter<C> {
     #[inline(always)]
     fn check_with_quota(&self, key: &str, policy: &Policy) -> Result<Checked, Error> {
         let now = self.clock.now_ms();
-        let plan = Plan::new(policy, now)?;
+        let steps = window::steps(policy, now)?;
         let key = Key::new(key.as_bytes(), &self.seed);
-        if self.has_ceiling && plan.steps().len() > 1 {
-            self.make_room(&key, plan.steps(), now).map_err(|full| full.into_error(false))?;
+        if self.has_ceiling && policy.caps().count() > 1 {
+            self.make_room(&key, steps.clone(), now).map_err(|full| full.into_error(false))?;
         }
         let mut allowed = Checked::from(Decision::Allowed);
-        for (index, step) in plan.steps().iter().enumerate() {
+        for (index, step) in steps.enumerate() {
             let before =
                 self.add_below(&key, step, step.cap, now).map_err(|full| full.into_error(index > 0))?;
             if before >= step.cap {

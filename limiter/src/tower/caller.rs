@@ -1,11 +1,11 @@
 //! Who made a request, as a key.
 
 use std::fmt::Write;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use http::Extensions;
 use http::request::Parts;
+use http::{Extensions, Request};
 use ipnet::Ipv6Net;
 
 use super::forwarded::Proxies;
@@ -24,21 +24,19 @@ impl Caller {
     /// Adds `:` and the function's key, or else `@` and the address, so that no key can pass for an address.
     /// `None` if the request has neither.
     #[inline]
-    pub(super) fn write_key(&self, key: &mut String, request: &Parts) -> Option<()> {
-        if let Some(own) = self.key.as_ref().and_then(|key| key(request)) {
-            key.extend([":", &own]);
+    pub(super) fn write_key<B>(
+        &self,
+        key: &mut String,
+        own: Option<&str>,
+        request: &Request<B>,
+    ) -> Option<()> {
+        if let Some(own) = own {
+            key.extend([":", own]);
             return Some(());
         }
-        let peer = peer(&request.extensions)?.ip().to_canonical();
-        match self.proxies.as_ref().map_or(peer, |proxies| proxies.client(peer, &request.headers)) {
-            // `Display` would take a third of the layer's time.
-            IpAddr::V4(address) => {
-                for (before, octet) in ['@', '.', '.', '.'].into_iter().zip(address.octets()) {
-                    key.push(before);
-                    key.extend(itoa::Buffer::new().format(octet).chars());
-                }
-                Some(())
-            }
+        let peer = peer(request.extensions())?.to_canonical();
+        match self.proxies.as_ref().map_or(peer, |proxies| proxies.client(peer, request.headers())) {
+            IpAddr::V4(address) => write_ipv4(key, address),
             IpAddr::V6(address) => {
                 write!(key, "@{}", Ipv6Net::new(address, self.ipv6_prefix).ok()?.trunc()).ok()
             }
@@ -46,15 +44,30 @@ impl Caller {
     }
 }
 
+/// `write!(key, "@{address}")`, which would take as long as the rest of the check.
 #[inline]
-fn peer(extensions: &Extensions) -> Option<SocketAddr> {
+fn write_ipv4(key: &mut String, address: Ipv4Addr) -> Option<()> {
+    let (mut text, mut length) = ([0; 16], 0);
+    for (before, octet) in b"@...".iter().zip(address.octets().map(u32::from)) {
+        let zeros = usize::from(octet < 100) + usize::from(octet < 10);
+        let digits = (octet / 100) | ((octet / 10 % 10) << 8) | ((octet % 10) << 16) | 0x30_3030;
+        let part = (digits >> (8 * zeros) << 8) | u32::from(*before);
+        text[length..length + 4].copy_from_slice(&part.to_le_bytes());
+        length += 4 - zeros;
+    }
+    key.push_str(str::from_utf8(&text[..length]).ok()?);
+    Some(())
+}
+
+#[inline]
+fn peer(extensions: &Extensions) -> Option<IpAddr> {
     #[cfg(feature = "axum")]
     if let Some(info) = extensions.get::<axum::extract::ConnectInfo<SocketAddr>>() {
-        return Some(info.0);
+        return Some(info.0.ip());
     }
     #[cfg(feature = "tonic")]
     if let Some(info) = extensions.get::<tonic::transport::server::TcpConnectInfo>() {
-        return info.remote_addr();
+        return Some(info.remote_addr()?.ip());
     }
-    extensions.get().copied()
+    extensions.get().map(SocketAddr::ip)
 }

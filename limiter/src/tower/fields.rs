@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use super::scratch::with_text;
 use crate::{Policy, Window};
 
 const RATE_LIMIT: HeaderName = HeaderName::from_static("ratelimit");
@@ -17,14 +18,15 @@ pub(super) struct Left {
     /// `None` for a store's one window.
     pub(super) window: Option<Window>,
     pub(super) remaining: u64,
-    pub(super) reset_after: Duration,
+    /// Until there is more. Rounded up, or a client that waits so long would be refused again.
+    pub(super) seconds: u64,
 }
 
 impl Left {
-    /// Rounded up, or a client that waits so long would be refused again.
     #[inline]
-    pub(super) fn seconds(self) -> u64 {
-        self.reset_after.as_secs().saturating_add((self.reset_after.subsec_nanos() > 0).into()).min(LARGEST)
+    pub(super) fn new(window: Option<Window>, remaining: u64, reset_after: Duration) -> Self {
+        let seconds = reset_after.as_secs().saturating_add((reset_after.subsec_nanos() > 0).into());
+        Self { window, remaining, seconds: seconds.min(LARGEST) }
     }
 }
 
@@ -35,12 +37,6 @@ pub(super) struct Limits {
     pub(super) name: String,
     has_several: bool,
     policy: HeaderValue,
-}
-
-/// The two fields of one response.
-pub(super) struct Fields {
-    policy: HeaderValue,
-    left: HeaderValue,
 }
 
 impl Limits {
@@ -74,14 +70,15 @@ impl Limits {
         Self { policy: value(&caps.iter().map(item).collect::<Vec<_>>().join(", ")), ..limits }
     }
 
-    /// The fields that say what is `left`. `text` is overwritten.
-    #[inline]
-    pub(super) fn fields(&self, left: Left, text: &mut String) -> Fields {
-        text.clear();
-        self.write_name(text, left.window);
-        write_parameter(text, ";r=", left.remaining);
-        write_parameter(text, ";t=", left.seconds());
-        Fields { policy: self.policy.clone(), left: value(text) }
+    /// Both fields are lists, so the items of another layer stay beside these.
+    pub(super) fn append_to(&self, headers: &mut HeaderMap, left: Left) {
+        headers.append(RATE_LIMIT_POLICY, self.policy.clone());
+        with_text(|text| {
+            self.write_name(text, left.window);
+            write_parameter(text, ";r=", left.remaining);
+            write_parameter(text, ";t=", left.seconds);
+            headers.append(RATE_LIMIT, value(text));
+        });
     }
 
     #[inline]
@@ -104,13 +101,4 @@ fn write_parameter(text: &mut String, start: &str, number: u64) {
 #[inline]
 fn value(text: &str) -> HeaderValue {
     HeaderValue::from_str(text).expect("a name is escaped, and the rest is fixed text and digits")
-}
-
-impl Fields {
-    /// Both are lists, so the items of another layer stay beside these.
-    #[inline]
-    pub(super) fn append_to(self, headers: &mut HeaderMap) {
-        headers.append(RATE_LIMIT_POLICY, self.policy);
-        headers.append(RATE_LIMIT, self.left);
-    }
 }

@@ -8,7 +8,9 @@ mod caller;
 mod fields;
 mod forwarded;
 mod layer;
+mod response;
 mod route;
+mod scratch;
 mod service;
 
 pub use layer::RateLimitLayer;

@@ -1,18 +1,19 @@
-//! The service that the layer makes, and the responses that it gives by itself.
+//! The service that the layer makes.
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem};
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use http::request::Parts;
-use http::{HeaderValue, Request, Response, StatusCode};
+use http::{Request, Response};
 use pin_project_lite::pin_project;
 use tower::Service;
 
-use super::fields::Fields;
-use super::route::{Pending, Progress, Route, Verdict};
+use super::fields::Left;
+use super::response;
+use super::route::{Answer, Check, PendingAnswer, Route};
+use super::scratch::with_text;
+use crate::fold_key;
 
 /// A service behind a [`RateLimitLayer`](super::RateLimitLayer).
 #[derive(Clone)]
@@ -35,20 +36,54 @@ where
     }
 
     #[inline]
-    fn call(&mut self, request: Request<B>) -> Self::Future {
-        let (head, body) = request.into_parts();
-        let state = match self.route.decide(&head) {
-            Progress::Decided(verdict) => State::after(verdict, &mut self.inner, head, body),
-            Progress::Waiting(verdict) => {
-                // The service that was polled ready goes with the request, since a clone may not be ready.
-                let fresh = self.inner.clone();
-                State::Waiting {
-                    verdict,
-                    call: Some(Box::new((mem::replace(&mut self.inner, fresh), head, body))),
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        let (route, mut own_key) = (&*self.route, None);
+        if let Some(key) = &route.caller.key {
+            let (head, body) = request.into_parts();
+            own_key = key(&head);
+            request = Request::from_parts(head, body);
+        }
+        let (mut answer, mut pending) = (None, None);
+        with_text(|key| {
+            key.push_str(&route.limits.name);
+            if route.caller.write_key(key, own_key.as_deref(), &request).is_some() {
+                match &route.check {
+                    Check::Sync(check) => answer = Some(check(&fold_key(key))),
+                    Check::Async(check) => pending = Some(check(fold_key(key).into_owned())),
                 }
             }
+        });
+        let state = if let Some(answer) = answer {
+            self.proceed(request, answer)
+        } else if let Some(answer) = pending {
+            // The service that was polled ready goes with the request, since a clone may not be ready.
+            let fresh = self.clone();
+            State::Waiting { answer, call: Some(Box::new((mem::replace(self, fresh), request))) }
+        } else {
+            State::Stopped { response: Some(response::no_key(request.headers())) }
         };
         ResponseFuture { state }
+    }
+}
+
+impl<S> RateLimit<S> {
+    #[inline(always)]
+    fn proceed<B, R: Default>(
+        &mut self,
+        request: Request<B>,
+        Answer { is_allowed, left }: Answer,
+    ) -> State<S, B>
+    where
+        S: Service<Request<B>, Response = Response<R>>,
+    {
+        if !is_allowed {
+            return State::Stopped {
+                response: Some(response::not_allowed(request.headers(), &self.route.limits, left)),
+            };
+        }
+        let to_tell =
+            left.filter(|_| self.route.tells_when_allowed).map(|left| (Arc::clone(&self.route), left));
+        State::Called { response: self.inner.call(request), to_tell }
     }
 }
 
@@ -69,48 +104,10 @@ pin_project! {
 pin_project! {
     #[project = Projected]
     enum State<S, B> where S: Service<Request<B>> {
-        Waiting { verdict: Pending<Verdict>, call: Option<Box<(S, Parts, B)>> },
-        Called { #[pin] response: S::Future, fields: Option<Fields> },
+        Waiting { answer: PendingAnswer, call: Option<Box<(RateLimit<S>, Request<B>)>> },
+        Called { #[pin] response: S::Future, to_tell: Option<(Arc<Route>, Left)> },
         Stopped { response: Option<S::Response> },
     }
-}
-
-impl<S: Service<Request<B>, Response = Response<R>>, B, R: Default> State<S, B> {
-    #[inline]
-    fn after(verdict: Verdict, service: &mut S, head: Parts, body: B) -> Self {
-        let response = match verdict {
-            Verdict::Allowed(fields) => {
-                return Self::Called { response: service.call(Request::from_parts(head, body)), fields };
-            }
-            Verdict::Refused { fields, retry_after } => {
-                let mut response =
-                    own_response(&head, StatusCode::TOO_MANY_REQUESTS, GRPC_RESOURCE_EXHAUSTED);
-                response.headers_mut().insert(RETRY_AFTER, retry_after.into());
-                fields.append_to(response.headers_mut());
-                response
-            }
-            Verdict::FailedClosed => own_response(&head, StatusCode::SERVICE_UNAVAILABLE, GRPC_UNAVAILABLE),
-            Verdict::NoKey => own_response(&head, StatusCode::INTERNAL_SERVER_ERROR, GRPC_INTERNAL),
-        };
-        Self::Stopped { response: Some(response) }
-    }
-}
-
-const GRPC_RESOURCE_EXHAUSTED: &str = "8";
-const GRPC_INTERNAL: &str = "13";
-const GRPC_UNAVAILABLE: &str = "14";
-
-/// A gRPC client takes a bare 429 for an outage, so it is given its own status too.
-fn own_response<R: Default>(request: &Parts, status: StatusCode, grpc_status: &'static str) -> Response<R> {
-    let mut response = Response::new(R::default());
-    *response.status_mut() = status;
-    if let Some(kind) =
-        request.headers.get(CONTENT_TYPE).filter(|it| it.as_bytes().starts_with(b"application/grpc"))
-    {
-        response.headers_mut().insert(CONTENT_TYPE, kind.clone());
-        response.headers_mut().insert("grpc-status", HeaderValue::from_static(grpc_status));
-    }
-    response
 }
 
 impl<S: Service<Request<B>, Response = Response<R>>, B, R: Default> Future for ResponseFuture<S, B> {
@@ -122,16 +119,15 @@ impl<S: Service<Request<B>, Response = Response<R>>, B, R: Default> Future for R
         let mut state = self.project().state;
         loop {
             match state.as_mut().project() {
-                Projected::Waiting { verdict, call } => {
-                    let verdict = ready!(verdict.as_mut().poll(context));
-                    let (mut service, head, body) = *call.take().expect(ONCE);
-                    state.set(State::after(verdict, &mut service, head, body));
+                Projected::Waiting { answer, call } => {
+                    let answer = ready!(answer.as_mut().poll(context));
+                    let (mut service, request) = *call.take().expect(ONCE);
+                    state.set(service.proceed(request, answer));
                 }
-                Projected::Called { response, fields } => {
+                Projected::Called { response, to_tell: None } => return response.poll(context),
+                Projected::Called { response, to_tell: Some((route, left)) } => {
                     let mut response = ready!(response.poll(context))?;
-                    if let Some(fields) = fields.take() {
-                        fields.append_to(response.headers_mut());
-                    }
+                    route.limits.append_to(response.headers_mut(), *left);
                     return Poll::Ready(Ok(response));
                 }
                 Projected::Stopped { response } => return Poll::Ready(Ok(response.take().expect(ONCE))),

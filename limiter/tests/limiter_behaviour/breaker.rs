@@ -105,6 +105,8 @@ fn one_check_probes_at_a_time_and_a_dropped_one_makes_way() {
 fn a_clock_that_steps_back_does_not_hold_it_open() {
     let rig = Rig::opened_at(9_000_000);
     assert!(rig.asks(1_000, "Backend") && !rig.asks(1_999, "ok") && rig.asks(2_000, "ok"));
+    let rig = Rig::opened_at(500);
+    assert!(rig.asks(0, "Throttled") && rig.asks(600, "ok"), "the wait began again");
 }
 
 #[test]
