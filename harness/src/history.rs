@@ -48,6 +48,11 @@ pub(crate) struct Request {
     pub(crate) exchange: Exchange,
 }
 
+/// Whether the request changed the backend's data, or went to a server that does not show whether it did.
+pub(crate) fn may_have_written(exchange: &Exchange) -> bool {
+    !exchange.changes.is_empty() || exchange.outcome == ratetwin_mock::Outcome::Forwarded
+}
+
 /// A point at which the schedule decided what went next.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Turn {

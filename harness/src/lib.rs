@@ -7,7 +7,8 @@
 //! from your own code, [`fuzz`] is the body of a fuzz target, and a [`Checker`] serves proptest.
 //!
 //! The features `dynamodb` and `redis` let a subject run on a backend that the harness supplies, under
-//! the scenario's clock and faults. `html` and `junit` add those reports, and `schema` the JSON Schema.
+//! the scenario's clock and faults, and `tcp` brings faults to a server of your own. `html` and `junit` add
+//! those reports, and `schema` the JSON Schema.
 
 mod ability;
 mod adapter;

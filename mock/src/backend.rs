@@ -40,6 +40,19 @@ pub trait Control: Send + Sync {
 
     /// Takes the log. Requests that are still waiting or delayed are lost.
     fn take_log(&self) -> Vec<Exchange>;
+
+    /// Says that calls are about to begin, where none is in flight.
+    ///
+    /// A backend that cannot tell housekeeping from other requests gates only those that are sent during calls.
+    fn begin_calls(&self) {}
+
+    /// Says that the last call in flight has ended.
+    fn end_calls(&self) {}
+
+    /// Gives a server that runs requests in its own time a moment to answer, and says how many it has not.
+    fn wait_for_server(&self) -> usize {
+        0
+    }
 }
 
 /// Why a caller got no reply.
@@ -140,6 +153,26 @@ impl<E: Engine> Backend<E> {
     /// Reaches the log, leaving the requests in flight alone.
     pub(crate) fn with_log<T>(&self, action: impl FnOnce(&mut Log) -> T) -> T {
         action(&mut self.state().log)
+    }
+}
+
+#[cfg(feature = "tcp")]
+impl<E: Engine> Backend<E> {
+    /// Runs now the requests that were to land after their callers had given up.
+    pub(crate) fn hasten_landings(&self) {
+        self.hasten(|due| matches!(due, Due::Land));
+    }
+
+    /// Ends now every delay that has a caller waiting.
+    pub(crate) fn hasten_delays(&self) {
+        self.hasten(|due| !matches!(due, Due::Land));
+    }
+
+    fn hasten(&self, is_such: fn(&Due<E>) -> bool) {
+        let state = &mut *self.state();
+        for ((.., id), due) in Vec::from_iter(state.agenda.extract_if(.., |_, due| is_such(due))) {
+            state.fall_due(id, due);
+        }
     }
 }
 
@@ -282,6 +315,20 @@ impl<E: Engine> State<E> {
         self.in_flight.remove(&id);
     }
 
+    fn fall_due(&mut self, id: RequestId, due: Due<E>) {
+        match due {
+            Due::Run => {
+                let reply = self.run(id, None);
+                self.finish(id, Ok(reply));
+            }
+            Due::Land => {
+                self.run_unheard(id, true);
+                self.in_flight.remove(&id);
+            }
+            Due::Deliver(delivery) => self.finish(id, delivery),
+        }
+    }
+
     fn set_time(&mut self, target: Moment) {
         while let Some(entry) = self.agenda.first_entry().filter(|entry| entry.key().0 <= target.elapsed_ms) {
             let ((due_ms, on_time, id), due) = entry.remove_entry();
@@ -292,17 +339,7 @@ impl<E: Engine> State<E> {
                 wall_ms: self.now.wall_ms.saturating_add(passed).min(target.wall_ms),
             };
             self.engine.advance(self.now);
-            match due {
-                Due::Run => {
-                    let reply = self.run(id, None);
-                    self.finish(id, Ok(reply));
-                }
-                Due::Land => {
-                    self.run_unheard(id, true);
-                    self.in_flight.remove(&id);
-                }
-                Due::Deliver(delivery) => self.finish(id, delivery),
-            }
+            self.fall_due(id, due);
         }
         self.now = Moment { elapsed_ms: target.elapsed_ms.max(self.now.elapsed_ms), ..target };
         self.engine.advance(self.now);

@@ -31,7 +31,7 @@ pub enum Access {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Exchange {
-    /// The operation or command, such as `UpdateItem` or `INCR`.
+    /// The operation or command, such as `UpdateItem` or `INCR`. Where the protocol is unknown, its size.
     pub operation: Cow<'static, str>,
     /// Whether it only reads.
     pub access: Access,
@@ -82,6 +82,8 @@ pub enum Outcome {
     ScriptMissing,
     /// The backend found it invalid.
     Rejected,
+    /// It was passed on to a server that cannot be seen into, and may have changed anything.
+    Forwarded,
 }
 
 /// One entry after a request changed it.

@@ -1,4 +1,4 @@
-//! DynamoDB and Redis under a virtual clock and scripted faults.
+//! DynamoDB and Redis under a virtual clock and scripted faults, and those faults for any TCP server.
 
 // Only DynamoDB uses the whole of the shared layer.
 #![cfg_attr(not(feature = "dynamodb"), allow(dead_code))]
@@ -16,6 +16,8 @@ mod partitions;
 #[cfg(feature = "redis")]
 pub mod redis;
 mod settings;
+#[cfg(feature = "tcp")]
+pub mod tcp;
 
 pub use backend::{Control, RequestId};
 pub use exchange::{Access, Applied, Change, Exchange, Expiry, Moment, Number, Outcome};

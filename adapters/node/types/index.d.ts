@@ -51,8 +51,10 @@ export interface Profile {
   capacity?: number;
   /** How long after its window an entry may still show in `size`. */
   retain_ms?: number;
-  /** The server that the harness supplies as `endpoint`. */
-  backend?: "dynamodb" | "redis";
+  /** The server that the harness supplies as `endpoint`. `"tcp"` is a proxy before your own `server`. */
+  backend?: "dynamodb" | "redis" | "tcp";
+  /** Under `"tcp"`, the loopback server that the proxy stands before, such as `"127.0.0.1:5432"`. */
+  server?: string;
   /** A backend entry expires within this many window lengths, plus a minute, of its window's end. */
   expiry_max_windows?: number;
   /** It copes with a clock that steps back. */
@@ -91,7 +93,7 @@ export interface Opening {
   /** Which of `clients` instances this is. */
   client: number;
   clients: number;
-  /** The backend's loopback URL, or empty when the profile names no backend. */
+  /** The backend's loopback URL, such as `tcp://127.0.0.1:PORT`, or empty when the profile names no backend. */
   endpoint: string;
   /** The most tokens that a bucket holds. `open` always gets it: `limit`, unless `can` names `bucket_size`. */
   bucket_size?: number;

@@ -45,7 +45,7 @@ fn a_bad_declaration_is_named() {
         (r#""profile":{"anchor":"first_hit"}"#, r#"must be "epoch", "first-hit" or "per-key""#),
         (r#""profile":{"capacity":-1}"#, "`capacity` is -1"),
         (r#""profile":{"backward":1}"#, "true or false"),
-        (r#""profile":{"backend":"etcd"}"#, r#""dynamodb" or "redis""#),
+        (r#""profile":{"backend":"etcd"}"#, r#""dynamodb", "redis" or "tcp""#),
         (r#""profile":{"window_min_ms":9,"window_max_ms":8}"#, "allows no window length"),
     ] {
         greeting(&format!(r#"{{"protocol":1,"name":"x",{fields}}}"#)).ends_inconclusive().says(message);

@@ -18,6 +18,8 @@ use crate::text::with_log;
 struct AdapterSession {
     command: Vec<OsString>,
     info: SubjectInfo,
+    /// Whether the server is the one that each greeting names, and not one that the user put in its place.
+    names_server: bool,
     // The process goes before its backend.
     process: Option<Process>,
     supplied: Supplied,
@@ -53,17 +55,37 @@ pub(crate) fn connect(
         std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, timeouts))).join());
     let (process, mut info) =
         greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
+    let named = info.server.clone();
     amend(&mut info).map_err(Error::new)?;
+    let names_server = info.server == named;
     let supplied = Supplied::start(Supply::on_loopback(info.backend)?, &info)?;
     let (command, process, (activity, reconnection)) = (command.to_vec(), Some(process), Default::default());
-    Ok(Box::new(AdapterSession { command, info, process, supplied, activity, reconnection, timers }))
+    Ok(Box::new(AdapterSession {
+        command,
+        info,
+        names_server,
+        process,
+        supplied,
+        activity,
+        reconnection,
+        timers,
+    }))
 }
 
 impl AdapterSession {
+    fn start_again(&self, timeouts: &Timeouts) -> Result<Process, RunError> {
+        let (process, info) =
+            self.timers.block_on(greet(&self.command, timeouts)).map_err(RunError::Unusable)?;
+        if let Some(server) = info.server.filter(|_| self.names_server) {
+            self.supplied.redirect(&server)?;
+        }
+        Ok(process)
+    }
+
     fn run_once(&mut self, job: &Job<'_>) -> Result<(), RunError> {
         let mut process = match self.process.take() {
             Some(process) => process,
-            None => self.timers.block_on(greet(&self.command, job.timeouts)).map_err(RunError::Unusable)?.0,
+            None => self.start_again(job.timeouts)?,
         };
         self.activity.follow(process.id());
         process.log.begin_case();
@@ -111,6 +133,10 @@ impl Session for AdapterSession {
 
     fn restart(&mut self) {
         self.process.take_if(|process| process.has_opened);
+    }
+
+    fn supplied(&self) -> &Supplied {
+        &self.supplied
     }
 
     fn may_use_disk(&self) -> bool {

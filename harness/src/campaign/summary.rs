@@ -72,6 +72,12 @@ impl CampaignRun<'_> {
             _ if self.report.mode != Mode::Replay && self.tally.only_refused(&self.standard.info) => {
                 "no call was allowed, and a bucket that starts empty need not have filled"
             }
+            _ if self.report.mode != Mode::Replay
+                && self.standard.info.has_opaque_backend()
+                && !reached.has_requests() =>
+            {
+                "no call went through the proxy; connect to the address that each opening gives, not to the server"
+            }
             // A replay claims nothing beyond its scenarios.
             _ if self.report.mode == Mode::Replay || reached.extent.count > 1 => return None,
             _ if !passed_over.is_empty() => {

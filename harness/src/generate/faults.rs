@@ -10,6 +10,8 @@ use crate::scenario::{Injection, Step};
 /// The families of fault, of which each case uses some.
 pub(super) const FAMILIES: usize = 8;
 pub(super) const KEY_RANGE_THROTTLES: u8 = 0b1110_0000;
+/// Enough for TLS, a login and a transaction, where nothing tells which of them is the write.
+pub(super) const MOST_ROUND_TRIPS: u32 = 12;
 
 /// How much time a fault may take, and how far off the next boundary is.
 #[derive(Clone, Copy)]
@@ -58,10 +60,14 @@ pub(super) fn delay(dice: &mut Dice<'_>, room: Room) -> u64 {
     wanted.min(room.late_ms).min(LONGEST_LAG_MS)
 }
 
+/// Redis never reports a failure for a command that it ran, and a proxy that knows no protocol can report none.
+fn has_server_error(info: &SubjectInfo, applied: bool) -> bool {
+    info.backend == Some(Backend::DynamoDb) || !(applied || info.has_opaque_backend())
+}
+
 fn break_off(dice: &mut Dice<'_>, info: &SubjectInfo, room: Room, applied: bool) -> Fault {
     match dice.below(4) {
-        // Redis never reports a failure for a command that it ran.
-        0 | 1 if !applied || info.backend == Some(Backend::DynamoDb) => {
+        0 | 1 if has_server_error(info, applied) => {
             Fault::ServerError { status: dice.pick(&[Status::Internal, Status::Unavailable]), applied }
         }
         2 => Fault::Timeout { ms: delay(dice, room), applied },
@@ -71,15 +77,18 @@ fn break_off(dice: &mut Dice<'_>, info: &SubjectInfo, room: Room, applied: bool)
 
 /// One of each kind of fault that the backend knows, throttles and spoilt items aside.
 pub(super) fn one_of_each(info: &SubjectInfo, ms: u64) -> impl Iterator<Item = Fault> {
-    let on_dynamodb = info.backend == Some(Backend::DynamoDb);
     let breaks = [true, false].into_iter().flat_map(move |applied| {
         let status = if applied { Status::Internal } else { Status::Unavailable };
-        let server_error = (on_dynamodb || !applied).then_some(Fault::ServerError { status, applied });
+        let server_error = has_server_error(info, applied).then_some(Fault::ServerError { status, applied });
         server_error.into_iter().chain([Fault::Dropped { applied }, Fault::Timeout { ms, applied }])
     });
-    let own = if on_dynamodb { Fault::MissingTable } else { Fault::FlushScripts };
+    let own = match info.backend {
+        Some(Backend::DynamoDb) => Some(Fault::MissingTable),
+        Some(Backend::Tcp) => None,
+        _ => Some(Fault::FlushScripts),
+    };
     let slow = [Fault::LandsLate { ms }, Fault::SlowRequest { ms }, slow_reply(info, ms)];
-    breaks.chain([own]).chain(late_reply(info)).chain(slow)
+    breaks.chain(own).chain(late_reply(info)).chain(slow)
 }
 
 /// A reply that comes before the client gives up.
@@ -98,6 +107,7 @@ pub(super) fn outage(dice: &mut Dice<'_>, info: &SubjectInfo) -> Injection {
         Fault::ServerError { status: dice.pick(&[Status::Unavailable, Status::Internal]), applied: false };
     let fault = match (info.backend, dice.below(4)) {
         (Some(Backend::Redis), _) => server_error,
+        (Some(Backend::Tcp), _) => Fault::Dropped { applied: false },
         // Nobody retries a missing table, and retries on real timers would take real seconds.
         (_, 3) => Fault::MissingTable,
         _ if !info.has_virtual_timers() => Fault::MissingTable,
@@ -110,7 +120,11 @@ pub(super) fn outage(dice: &mut Dice<'_>, info: &SubjectInfo) -> Injection {
 /// Adds a fault of this family to the step. Together its faults take no more time than there is room for.
 pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, info: &SubjectInfo, room: Room) {
     let windows = step.caps().enforced().count();
-    let skip = if windows > 1 { dice.below(windows) as u32 } else { dice.pick(&[0, 0, 0, 1, 1, 2]) };
+    let skip = match windows {
+        _ if info.has_opaque_backend() && dice.chance(80) => dice.below(MOST_ROUND_TRIPS as usize) as u32,
+        2.. => dice.below(windows) as u32,
+        _ => dice.pick(&[0, 0, 0, 1, 1, 2]),
+    };
     let on = dice.pick(&[Some(Access::Write), Some(Access::Write), None, None]);
     let on_dynamodb = info.backend == Some(Backend::DynamoDb);
     let fault = match family {
@@ -128,7 +142,7 @@ pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, info:
             return step.cancel_after = Some(skip + dice.pick(&[1, 1, 1, 0]));
         }
         _ if !on_dynamodb => match family % 3 {
-            1 => Fault::FlushScripts,
+            1 if !info.has_opaque_backend() => Fault::FlushScripts,
             2 => break_off(dice, info, room, false),
             _ => break_off(dice, info, room, true),
         },

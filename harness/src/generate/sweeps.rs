@@ -69,7 +69,7 @@ impl Draft<'_> {
     }
 
     /// Each fault meets a key of its own, once new and once counted. Rounds alternate between a call's
-    /// first request and its second.
+    /// first request and its second. Where writes cannot be told apart, each later one loses its reply too.
     pub(super) fn fault_sweep(&mut self, dice: &mut Dice<'_>, calls: u32, round: u64) {
         if self.info.backend.is_none() {
             return;
@@ -78,7 +78,10 @@ impl Draft<'_> {
         self.set_limit(4);
         let (skip, ms) = ((round % 2) as u32, dice.pick(&[1, 100, 1_500]).min(self.info.late_ms()));
         let plain = self.attempt(&"".into());
-        let faulted = faults::one_of_each(self.info, ms).map(|fault| Step {
+        let round_trips = (1..faults::MOST_ROUND_TRIPS).filter(|_| self.info.has_opaque_backend());
+        let lost_replies = round_trips.map(|skip| (skip, Fault::Dropped { applied: true }));
+        let placed = faults::one_of_each(self.info, ms).map(|fault| (skip, fault)).chain(lost_replies);
+        let faulted = placed.map(|(skip, fault)| Step {
             faults: vec![Injection::once(Some(Access::Write), skip, fault)],
             ..plain.clone()
         });

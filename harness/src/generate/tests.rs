@@ -8,7 +8,7 @@ fn any_info(rng: &mut Rng) -> SubjectInfo {
     let mut info =
         SubjectInfo::new("test", [Driver::Blocking, Driver::Futures, Driver::Adapter][rng.usize(..3)]);
     Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| info.offer(ability));
-    info.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
+    info.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis), Some(Backend::Tcp)][rng.usize(..4)];
     let mut amount = || [0, 1, 2, 1_000, 30_000, 1 << 31, u64::MAX][rng.usize(..7)];
     let mut profile =
         Profile::new().skew_ms(amount()).late_ms(amount()).retain_ms(amount()).cost_max(amount());

@@ -13,17 +13,19 @@ use crate::{Ability, Algorithm, Anchor, Boundary, Charges, PolicyCharges, Profil
 const LONGEST_SLACK_MS: u64 = 86_400_000;
 
 impl Named for Backend {
-    const NAMES: &[(&str, Self)] = &[("dynamodb", Self::DynamoDb), ("redis", Self::Redis)];
+    const NAMES: &[(&str, Self)] =
+        &[("dynamodb", Self::DynamoDb), ("redis", Self::Redis), ("tcp", Self::Tcp)];
 }
 
 impl SubjectInfo {
     pub(crate) fn fields() -> impl Iterator<Item = &'static str> {
-        Profile::FIELDS.iter().copied().chain(["backend"])
+        Profile::FIELDS.iter().copied().chain(["backend", "server"])
     }
 
     /// Each way in which it says that it differs from the contract, as an adapter would write it.
     pub(crate) fn declared(&self) -> Vec<(&'static str, Value)> {
         let mut declared = Vec::from_iter(self.backend.map(|backend| ("backend", backend.to_json())));
+        declared.extend(self.server.as_deref().map(|server| ("server", server.into())));
         declared.extend(self.profile.other_prefixes(&[]).differences());
         let prefixes = &self.other_prefixes[..];
         declared.extend((!prefixes.is_empty()).then(|| ("other_prefixes", prefixes.into())));
@@ -58,6 +60,10 @@ impl SubjectInfo {
     fn declare_one(&mut self, name: &str, value: &Value) -> Result<(), String> {
         match name {
             "backend" => self.backend = (!value.is_null()).then(|| Wire::from_json(value)).transpose()?,
+            "server" => {
+                self.server =
+                    Option::deserialize(value).map_err(|_| "a string, such as \"127.0.0.1:5432\"")?;
+            }
             "other_prefixes" => {
                 let prefixes =
                     Option::deserialize(value).map_err(|_| "a list of strings, such as [\"stats\"]")?;
@@ -88,6 +94,10 @@ impl SubjectInfo {
             "`reply_timeout_ms` must be above 0; leave it out if the client waits for ever"
         } else if profile.cluster && self.backend != Some(Backend::Redis) {
             "`cluster` needs the Redis backend"
+        } else if self.server.is_some() && !self.has_opaque_backend() {
+            "`server` needs the `backend` \"tcp\""
+        } else if profile.flood_aware && self.has_opaque_backend() {
+            "`flood_aware` is about DynamoDB's throttles, which the TCP backend cannot make or see"
         } else if profile.flood_aware
             && !(self.has_plain_windows() && profile.policy_charges == PolicyCharges::InOrder)
         {

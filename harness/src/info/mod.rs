@@ -22,6 +22,8 @@ pub(crate) type Amend<'a> = dyn Fn(&mut SubjectInfo) -> Result<(), String> + 'a;
 pub(crate) enum Backend {
     DynamoDb,
     Redis,
+    /// A proxy that knows no protocol, before the user's own server.
+    Tcp,
 }
 
 /// How calls reach the subject.
@@ -42,6 +44,8 @@ pub(crate) struct SubjectInfo {
     pub(crate) profile: Profile,
     pub(crate) driver: Driver,
     pub(crate) backend: Option<Backend>,
+    /// The server behind a TCP backend, as the user named it.
+    pub(crate) server: Option<String>,
     pub(crate) default_cases: Option<u64>,
     pub(crate) largest_case: Option<u32>,
     pub(crate) abilities: u32,
@@ -60,6 +64,7 @@ impl SubjectInfo {
             profile: Profile::new(),
             driver,
             backend: None,
+            server: None,
             default_cases: None,
             largest_case: None,
             abilities: 0,
@@ -123,7 +128,12 @@ impl SubjectInfo {
 
     /// Whether calls that overlap take the same turns each time that a scenario is run.
     pub(crate) fn schedules_races(&self) -> bool {
-        self.driver == Driver::Futures && self.backend != Some(Backend::Redis)
+        self.driver == Driver::Futures && !matches!(self.backend, Some(Backend::Redis | Backend::Tcp))
+    }
+
+    /// Whether its backend shows only that bytes passed: not what they meant, nor when the server acted on them.
+    pub(crate) fn has_opaque_backend(&self) -> bool {
+        self.backend == Some(Backend::Tcp)
     }
 
     /// The call that counts an attempt.
@@ -169,7 +179,7 @@ impl SubjectInfo {
             None => 2_048,
             Some(_) if self.has_virtual_timers() => 1_000,
             Some(Backend::Redis) => 400,
-            Some(Backend::DynamoDb) => 200,
+            Some(Backend::DynamoDb | Backend::Tcp) => 200,
         })
     }
 

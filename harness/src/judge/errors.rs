@@ -11,7 +11,7 @@ use crate::scenario::cuts_connection;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
     let has_breaker = evidence.profile.cooldown_ms > 0;
-    let mut last_fault = None::<&Record>;
+    let (mut last_fault, mut dead_connections_found) = (None::<&Record>, 0);
     for (index, record) in evidence.records.iter().enumerate() {
         let is_answered = matches!(record.outcome, Outcome::Answered(_));
         let met_trouble = if is_answered {
@@ -22,10 +22,30 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
         if met_trouble {
             last_fault = last_fault.filter(|last| last.ended_ms > record.ended_ms).or(Some(record));
         } else if !is_answered && !last_fault.is_some_and(|fault| is_cooling_down(evidence, index, fault)) {
-            return Ruling::Broken(index, Problem::Unanswered);
+            dead_connections_found += 1;
+            if dead_connections_found > dead_connections(evidence, index) {
+                return Ruling::Broken(index, Problem::Unanswered);
+            }
+            last_fault = last_fault.filter(|last| last.ended_ms > record.ended_ms).or(Some(record));
         }
     }
     Ruling::Held
+}
+
+/// How many cut connections may have been left in a pool by the end of this call. Each may fail one more call.
+///
+/// Where the protocol is unknown, a cut can fall on a request that no call was waiting for, such as a pool's
+/// own handshake. The call that finds it may come much later, and have sent requests on other connections.
+fn dead_connections(evidence: &Evidence<'_>, index: usize) -> usize {
+    let (records, requests) = (evidence.records, evidence.run.history.requests.iter());
+    let cuts =
+        requests.filter(|request| evidence.info.has_opaque_backend() && is_cut(evidence, &request.exchange));
+    let senders = cuts.filter_map(|request| records.get(request.senders.start));
+    senders.filter(|sender| sender.ticks.start < records[index].ticks.end).count()
+}
+
+fn is_cut(evidence: &Evidence<'_>, exchange: &Exchange) -> bool {
+    exchange.fault.as_ref().is_some_and(|fault| cuts_connection(fault) || evidence.info.is_late_reply(fault))
 }
 
 /// Whether the call failed having counted nothing, while a breaker that `fault` opened could still be open.
@@ -78,12 +98,10 @@ fn found_connection_cut(evidence: &Evidence<'_>, index: usize) -> bool {
     {
         return false;
     }
-    let cuts = |fault: &Fault| cuts_connection(fault) || evidence.info.is_late_reply(fault);
-    let cut = |exchange: &Exchange| exchange.fault.as_ref().is_some_and(cuts);
     let mut failures_since = 0;
     // Clients of one process may share a connection.
     for (earlier, other) in evidence.before(index) {
-        if evidence.requests(earlier).any(cut) {
+        if evidence.requests(earlier).any(|exchange| is_cut(evidence, exchange)) {
             return failures_since == 0 || record.began_ms.saturating_sub(other.ended_ms) < RECOVERY_MS;
         }
         if evidence.same_client(record, other) && other.ticks.end < record.ticks.start {

@@ -209,7 +209,13 @@ impl<'a> Evidence<'a> {
     /// The ruling of a rule that follows a backend's entries over time, on a subject where it cannot.
     pub(super) fn skip_untimed(&self) -> Option<Ruling> {
         let real_clock = Ruling::not_for_subject("its clock cannot be controlled");
-        self.info.backend.map_or(Some(NO_BACKEND), |_| self.profile.real_clock.then_some(real_clock))
+        match self.info.backend {
+            None => Some(NO_BACKEND),
+            Some(_) if self.info.has_opaque_backend() => {
+                Some(Ruling::not_for_subject("the TCP proxy cannot see what the server stores"))
+            }
+            Some(_) => self.profile.real_clock.then_some(real_clock),
+        }
     }
 
     pub(super) fn stored_counts(&self) -> &Result<StoredCounts<'a>, Reason> {

@@ -118,6 +118,7 @@ fn walk<T: Copy>(
         let lands_by = match record.outcome {
             _ if !is_troubled => 0,
             Outcome::Failed { may_have_applied: false, .. } if evidence.info.backend.is_none() => 0,
+            _ if evidence.info.has_opaque_backend() => u64::MAX,
             _ if !evidence.knows_requests(index) || record.outcome == Outcome::Cancelled => u64::MAX,
             _ => evidence.requests(index).filter_map(|it| Some(it.applied?.order + 1)).max().unwrap_or(0),
         };

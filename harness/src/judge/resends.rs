@@ -1,11 +1,13 @@
 //! At most once, as the backend's log shows it, for a call whose own answer cannot.
 //!
 //! Nothing is assumed of the layout. A counter is any number that only ever rose by the call's cost.
+//! Where the log shows no numbers, the rule is judged by later answers alone.
 
 use std::collections::BTreeMap;
 
 use super::evidence::{Evidence, NO_BACKEND, heard};
 use super::{Problem, Ruling};
+use crate::history::may_have_written;
 
 #[derive(Default)]
 struct Rises {
@@ -20,7 +22,7 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
     }
     let mut looked = false;
     for index in 0..evidence.records.len() {
-        if evidence.writes(index).any(|write| !write.changes.is_empty() && heard(write).is_none()) {
+        if evidence.writes(index).any(|write| may_have_written(write) && heard(write).is_none()) {
             looked = true;
             if let Some(problem) = counted_twice(evidence, index) {
                 return Ruling::Broken(index, problem);

@@ -3,7 +3,7 @@
 use ratetwin_mock::{Access, Exchange, Expiry, Fault, Outcome};
 
 use super::{Event, Reached};
-use crate::history::Run;
+use crate::history::{Run, may_have_written};
 use crate::info::SubjectInfo;
 use crate::judge::Evidence;
 use crate::judge::hot_partition::{RefusalCause, cause};
@@ -36,7 +36,7 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
             );
             reached.note(
                 Event::LateWrite,
-                !exchange.changes.is_empty() && applied.order >= record.applied.end.into(),
+                may_have_written(exchange) && applied.order >= record.applied.end.into(),
             );
             if exchange.outcome == Outcome::ConditionFailed && exchange.fault != Some(Fault::ConditionFails) {
                 let got_there_first = |rival: &Exchange| {
@@ -64,7 +64,7 @@ fn observe_request(reached: &mut Reached, exchange: &Exchange) {
     reached.note(Event::Malformed, exchange.met_malformed);
     reached.note(Event::NoTtl, exchange.changes.iter().any(|change| change.expiry == Expiry::Unknown));
     let Some(fault) = &exchange.fault else { return };
-    reached.note(Event::LostReply, loses_reply(fault) && !exchange.changes.is_empty());
+    reached.note(Event::LostReply, loses_reply(fault) && may_have_written(exchange));
     match fault {
         Fault::Throttle { exception, reasons } => {
             reached.note(

@@ -106,7 +106,7 @@ events! {
     HotPartition "throttle: hot partition" THROTTLED,
     ThrottledRefusal "refusal under a throttle" FLOOD_AWARE,
     Remembered "refusal from memory" FLOOD_AWARE,
-    ServerError "server error" HAS_BACKEND,
+    ServerError "server error" |info| HAS_BACKEND(info) && !info.has_opaque_backend(),
     Timeout "time-out" HAS_BACKEND,
     Dropped "dropped connection" HAS_BACKEND,
     LostReply "write applied, reply lost" HAS_BACKEND,
@@ -164,6 +164,10 @@ impl Reached {
             .filter(|((_, expected), count)| *count == 0 && expected(info))
             .map(|((label, _), _)| *label)
             .collect()
+    }
+
+    pub(crate) fn has_requests(&self) -> bool {
+        self.counts[Event::Requests as usize] > 0
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -13,6 +13,9 @@ const EXHAUSTION: &[&str] = &[
     "enospc",
     "emfile",
 ];
+/// How Postgres and MySQL say that they take no more connections.
+const SERVER_FULL: &[&str] =
+    &["too many clients already", "remaining connection slots", "too many connections"];
 /// With less room than this, any error may come from a failed write.
 const LEAST_FREE_BYTES: u64 = 8 << 20;
 
@@ -27,10 +30,13 @@ pub(super) fn fault<'a>(
         _ => None,
     });
     messages.clone().next()?;
-    let is_exhaustion = |text: &&str| {
-        let text = text.to_lowercase();
-        EXHAUSTION.iter().any(|words| text.contains(words))
-    };
+    if let Some(said) = messages.clone().find(|text| has_any(text, SERVER_FULL)) {
+        let said = excerpt(said, 300);
+        return Some(format!(
+            "the server takes no more connections, so close each store's or allow more; it said \"{said}\""
+        ));
+    }
+    let is_exhaustion = |text: &&str| has_any(text, EXHAUSTION);
     let folder = std::env::temp_dir();
     let free = free_bytes(&folder).filter(|&free| may_use_disk && free < LEAST_FREE_BYTES);
     let said = messages.find(is_exhaustion).or_else(|| log.lines().find(is_exhaustion));
@@ -44,6 +50,11 @@ pub(super) fn fault<'a>(
         .filter(|_| free.is_none())
         .map_or_else(String::new, |said| format!("; it said \"{}\"", excerpt(said, 300)));
     Some(format!("{cause}, which is no fault of the store's{said}"))
+}
+
+fn has_any(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    phrases.iter().any(|words| text.contains(words))
 }
 
 #[cfg(unix)]

@@ -119,6 +119,9 @@ pub(crate) trait Session: Send {
     /// Leaves behind whatever earlier cases did to the subject's process, if it has one of its own.
     fn restart(&mut self) {}
 
+    #[cfg_attr(not(feature = "tcp"), allow(dead_code))]
+    fn supplied(&self) -> &Supplied;
+
     /// Whether the subject may have written to a temporary folder.
     fn may_use_disk(&self) -> bool;
 

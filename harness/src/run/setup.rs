@@ -147,6 +147,16 @@ impl Setup {
     pub fn redis_url(&self) -> String {
         self.case.supplied.endpoint().expect("this subject was not described with `on_redis()`")
     }
+
+    /// Where the proxy listens. The store connects here in place of its server.
+    ///
+    /// # Panics
+    ///
+    /// Unless the subject is [`on_tcp`](crate::SubjectBuilder::on_tcp).
+    #[cfg(feature = "tcp")]
+    pub fn tcp_address(&self) -> std::net::SocketAddr {
+        self.case.supplied.tcp().expect("this subject was not described with `on_tcp()`").address()
+    }
 }
 
 impl fmt::Debug for Setup {

@@ -10,6 +10,8 @@ use std::task::Poll;
 use ratetwin_mock::dynamodb::{Counters, DynamoDb, Server};
 #[cfg(feature = "redis")]
 use ratetwin_mock::redis::Redis;
+#[cfg(feature = "tcp")]
+use ratetwin_mock::tcp::Tcp;
 use ratetwin_mock::{Control, Moment};
 use tempfile::TempDir;
 
@@ -30,6 +32,8 @@ pub(crate) enum Supply {
     DynamoDbOnLoopback,
     #[cfg(feature = "redis")]
     Redis,
+    #[cfg(feature = "tcp")]
+    Tcp,
 }
 
 impl Supply {
@@ -41,9 +45,11 @@ impl Supply {
             Some(Backend::DynamoDb) => Ok(Self::DynamoDbOnLoopback),
             #[cfg(feature = "redis")]
             Some(Backend::Redis) => Ok(Self::Redis),
+            #[cfg(feature = "tcp")]
+            Some(Backend::Tcp) => Ok(Self::Tcp),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
             Some(_) => {
-                Err(Error::new("the adapter's backend needs ratetwin's `dynamodb` or `redis` feature"))
+                Err(Error::new("the adapter's backend needs ratetwin's `dynamodb`, `redis` or `tcp` feature"))
             }
         }
     }
@@ -62,6 +68,8 @@ pub(crate) struct Supplied {
     _server: Option<Server>,
     #[cfg(feature = "redis")]
     redis: Option<Redis>,
+    #[cfg(feature = "tcp")]
+    tcp: Option<Tcp>,
 }
 
 impl Supplied {
@@ -112,7 +120,30 @@ impl Supplied {
                     ..Self::default()
                 }
             }
+            #[cfg(feature = "tcp")]
+            Supply::Tcp => {
+                let unnamed =
+                    "the `backend` \"tcp\" needs a `server` in the profile, such as \"127.0.0.1:5432\"";
+                let server = info.server.as_deref().ok_or_else(|| Error::new(unnamed))?;
+                let tcp = Tcp::gated(server).map_err(|error| Error::new(error.to_string()))?;
+                Self {
+                    control: Some(tcp.control()),
+                    endpoint: Some(format!("tcp://{}", tcp.address())),
+                    tcp: Some(tcp),
+                    ..Self::default()
+                }
+            }
         })
+    }
+
+    /// Follows an adapter that has started its server again, perhaps on another port.
+    #[cfg_attr(not(feature = "tcp"), allow(unused_variables))]
+    pub(crate) fn redirect(&self, server: &str) -> Result<(), RunError> {
+        #[cfg(feature = "tcp")]
+        if let Some(tcp) = &self.tcp {
+            tcp.redirect(server).map_err(|error| RunError::Unusable(error.to_string()))?;
+        }
+        Ok(())
     }
 
     /// Empties the backend and sets it up for the job. Then runs `opening`, with its requests let straight through.
@@ -147,6 +178,10 @@ impl Supplied {
         if let Some(failure) = self.redis.as_ref().and_then(Redis::failure) {
             return Err(RunError::Unusable(format!("the harness's Redis failed: {failure}")));
         }
+        #[cfg(feature = "tcp")]
+        if let Some(failure) = self.tcp.as_ref().and_then(Tcp::failure) {
+            return Err(RunError::Unusable(failure.to_string()));
+        }
         Ok(())
     }
 
@@ -164,6 +199,11 @@ impl Supplied {
 
     pub(crate) fn has_scratch_dir(&self) -> bool {
         self.scratch.get().is_some()
+    }
+
+    #[cfg(feature = "tcp")]
+    pub(crate) fn tcp(&self) -> Option<&Tcp> {
+        self.tcp.as_ref()
     }
 
     #[cfg(feature = "dynamodb")]

@@ -58,7 +58,8 @@ fn no_edit_panics_or_goes_on_for_ever_whatever_is_accepted() {
         let rng = &mut fastrand::Rng::with_seed(seed);
         let mut info = SubjectInfo::new("test", Driver::Futures);
         Ability::ALL.iter().filter(|_| rng.bool()).for_each(|&ability| info.offer(ability));
-        info.backend = [None, Some(Backend::DynamoDb), Some(Backend::Redis)][rng.usize(..3)];
+        info.backend =
+            [None, Some(Backend::DynamoDb), Some(Backend::Redis), Some(Backend::Tcp)][rng.usize(..4)];
         info.profile = Profile::new().backward(true).skew_ms(1_000).late_ms(9_000).flood_aware(rng.bool());
         (info.default_cases, info.largest_case) = (Some(20), Some(20));
         let failing = Generator::new(info.clone(), None).case(seed, rng.u64(..256));

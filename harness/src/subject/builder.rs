@@ -64,7 +64,7 @@ impl<Closures> SubjectBuilder<Closures> {
         op.ability().into_iter().fold(self, Self::offering)
     }
 
-    #[cfg(any(feature = "dynamodb", feature = "redis"))]
+    #[cfg(any(feature = "dynamodb", feature = "redis", feature = "tcp"))]
     fn on(mut self, backend: crate::info::Backend, supply: Supply) -> Self {
         self.info.backend = Some(backend);
         Self { supply, ..self }
@@ -113,6 +113,17 @@ impl<Closures> SubjectBuilder<Closures> {
     #[cfg(feature = "redis")]
     pub fn on_redis(self) -> Self {
         self.on(crate::info::Backend::Redis, Supply::Redis)
+    }
+
+    /// Runs it on a server of your own, such as Postgres, through a proxy at [`Setup::tcp_address`] that
+    /// brings the scenario's faults.
+    ///
+    /// `server` is like `127.0.0.1:5432`, `[::1]:5432` or `localhost:5432`. Any other host makes the run
+    /// inconclusive. The server is never emptied, so keep each case's entries under [`Setup::namespace`].
+    #[cfg(feature = "tcp")]
+    pub fn on_tcp(mut self, server: impl fmt::Display) -> Self {
+        self.info.server = Some(server.to_string());
+        self.on(crate::info::Backend::Tcp, Supply::Tcp)
     }
 
     fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {

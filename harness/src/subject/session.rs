@@ -118,6 +118,10 @@ impl Session for LocalSession {
         self.supplied.check_health().and(result)
     }
 
+    fn supplied(&self) -> &Supplied {
+        &self.supplied
+    }
+
     fn may_use_disk(&self) -> bool {
         self.supplied.has_scratch_dir()
     }
@@ -150,7 +154,9 @@ impl Transport for InProcess<'_> {
     }
 
     fn settle(&self, _: usize, on_own_clients: bool) -> LocalBoxFuture<'_, ()> {
-        Box::pin(tokio::time::sleep(if on_own_clients { run::LONG_SETTLING } else { run::SHORT_SETTLING }))
+        // Calls that share a pool take turns, and over a transaction's many requests long waits would add up to a hang.
+        let will_send = on_own_clients && !self.info.has_opaque_backend();
+        Box::pin(tokio::time::sleep(if will_send { run::LONG_SETTLING } else { run::SHORT_SETTLING }))
     }
 
     fn pause_after_cut(&self, unheard: Option<&Record>) -> Option<Duration> {

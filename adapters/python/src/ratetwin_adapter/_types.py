@@ -37,7 +37,9 @@ class Profile(TypedDict, total=False):
     key_max_bytes: int
     capacity: int
     retain_ms: int
-    backend: Literal["dynamodb", "redis"]
+    backend: Literal["dynamodb", "redis", "tcp"]
+    server: str
+    """Under "tcp", the loopback server that the proxy stands before, such as "127.0.0.1:5432"."""
     expiry_max_windows: int
     backward: bool
     skew_ms: int
@@ -66,7 +68,10 @@ class Opening:
     """Which of `clients` instances this is."""
     clients: int
     endpoint: str
-    """The backend's loopback URL, or empty when the profile names no backend."""
+    """The backend's loopback URL, or empty when the profile names no backend.
+
+    Under "tcp" it is the proxy's, `tcp://127.0.0.1:PORT`, and the store connects there in place of `server`.
+    """
     bucket_size: int = 0
     """The most tokens that a bucket holds. Always `limit` unless `can` names `bucket_size`."""
     block_ms: int = 0

@@ -4,6 +4,7 @@ use ratetwin_limiter::{Clock, SystemClock};
 
 use super::holds;
 use super::probes::Bench;
+use crate::Rule;
 use crate::campaign::cases::Counterexample;
 use crate::campaign::trials::Trials;
 use crate::history::Request;
@@ -25,6 +26,9 @@ pub(super) fn resend(found: &Counterexample, info: &SubjectInfo) -> Option<Strin
         (&lost.senders, &lost.exchange.operation, &lost.exchange.entries)
             == (&again.senders, &again.exchange.operation, &again.exchange.entries)
     };
+    if info.has_opaque_backend() {
+        return unseen_resend(found, is_lost);
+    }
     let (_, lost) = writes().find(|&(nth, lost)| {
         is_lost(lost)
             && lost.senders.len() == 1
@@ -40,6 +44,23 @@ pub(super) fn resend(found: &Counterexample, info: &SubjectInfo) -> Option<Strin
              own, its client resends, as {remedy}: turn off the client's retries, or make the write safe to repeat",
             lost.senders.start + 1,
             excerpt(&lost.exchange.operation, 40)
+        )
+    })
+}
+
+/// The answers show a count that only a repeat explains, and the log a call that went on after a lost reply.
+fn unseen_resend(found: &Counterexample, is_lost: impl Fn(&Request) -> bool) -> Option<String> {
+    let requests = &found.run.history.requests;
+    let went_on = |&(nth, lost): &(usize, &Request)| {
+        let is_again = |again: &Request| again.senders == lost.senders && again.exchange.applied.is_some();
+        is_lost(lost) && lost.senders.len() == 1 && requests[nth + 1..].iter().any(is_again)
+    };
+    let (_, lost) = requests.iter().enumerate().find(went_on)?;
+    (found.violation.rule == Rule::AtMostOnce).then(|| {
+        format!(
+            "call {} sent more after a reply was lost, and seems to have counted twice. If the store has no such \
+             retry of its own, its client or its pool resends: turn off those retries, or make the write safe to repeat",
+            lost.senders.start + 1
         )
     })
 }

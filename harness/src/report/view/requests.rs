@@ -88,6 +88,7 @@ fn sent(failure: &Failure, labels: &Labels, record: &Record, request: &Request, 
         Served::NotRun => vec!["not run".into()],
         Served::ConditionFailed => vec!["condition failed".into()],
         Served::ScriptMissing => vec!["no such script".into()],
+        Served::Forwarded => vec!["forwarded".into()],
         Served::Rejected => vec!["rejected".into()],
         _ if exchange.access == Access::Write && exchange.changes.is_empty() => vec!["no change".into()],
         _ => {

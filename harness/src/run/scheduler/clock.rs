@@ -14,13 +14,13 @@ use crate::scenario::Step;
 impl Scheduler<'_> {
     /// Runs every call on until it has returned or waits for the backend.
     pub(super) async fn settle(&mut self) {
-        if self.control.is_none() {
+        let Some(control) = self.control else {
             // Lets the runtime drive I/O and spawned tasks, and renews its co-operative budget.
             if !self.lanes.is_empty() {
                 tokio::task::yield_now().await;
             }
             return;
-        }
+        };
         loop {
             while let Some(index) = self.lanes.iter().position(Lane::is_woken) {
                 self.poll_lane(index);
@@ -28,9 +28,12 @@ impl Scheduler<'_> {
                     tokio::task::yield_now().await;
                 }
             }
-            self.collect_arrivals(None);
             let in_flight: usize = self.lanes.iter().map(|lane| lane.records.len()).sum();
-            let sent = self.gate.waiting.len()
+            // A request that the server is slow over may be waiting for a lock, which one at the gate will free.
+            let at_server = if in_flight > 1 { control.wait_for_server() } else { 0 };
+            self.collect_arrivals(None);
+            let sent = at_server
+                + self.gate.waiting.len()
                 + self.gate.due_ms.len()
                 + usize::from(self.gate.hold_until.is_some());
             if self.transport.is_deterministic() || sent >= in_flight || in_flight == 1 {

@@ -150,6 +150,7 @@ impl<'a> Scheduler<'a> {
         if !self.over {
             self.advance_to(at, step).await;
             self.collect_arrivals(None);
+            self.control.inspect(|control| control.begin_calls());
             self.gate.group_start = made;
             self.gate.group_requests = self.gate.senders.len();
         }
@@ -192,6 +193,10 @@ impl<'a> Scheduler<'a> {
         }
         self.release_replies();
         self.gate.due_ms.clear();
+        if let Some(control) = self.control.filter(|_| self.transport.info().has_opaque_backend()) {
+            control.end_calls();
+            self.collect_arrivals(None);
+        }
         if std::mem::take(&mut self.has_ready_tasks) {
             self.transport.timers().settle_tasks().await;
         }

@@ -1,5 +1,8 @@
 //! One thread's means of running scenarios on a subject.
 
+#[cfg(feature = "tcp")]
+mod doubt;
+
 use std::sync::Arc;
 
 use ratetwin_limiter::{Clock, SystemClock};
@@ -65,7 +68,11 @@ impl Executor {
         }
         let mut keys = std::mem::take(&mut self.spare_keys);
         keys.list(&scenario);
-        let history = match self.history(&scenario, &keys)? {
+        #[cfg(feature = "tcp")]
+        let history = self.history_beyond_doubt(&scenario, &keys)?;
+        #[cfg(not(feature = "tcp"))]
+        let history = self.history(&scenario, &keys)?;
+        let history = match history {
             Ok(history) => history,
             Err((outcome, log)) => self.blame_opening(&scenario, &keys, outcome, log)?,
         };
