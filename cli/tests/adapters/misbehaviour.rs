@@ -46,6 +46,10 @@ fn a_bad_declaration_is_named() {
         (r#""profile":{"capacity":-1}"#, "`capacity` is -1"),
         (r#""profile":{"backward":1}"#, "true or false"),
         (r#""profile":{"backend":"etcd"}"#, r#""dynamodb", "redis" or "tcp""#),
+        (r#""profile":{"backend":"tcp"}"#, "needs a `server`"),
+        (r#""profile":{"backend":"tcp","server":5432}"#, "`server` is 5432, and must be a string"),
+        (r#""profile":{"backend":"tcp","server":"5432"}"#, "is not a loopback address with a port"),
+        (r#""profile":{"server":"5432"}"#, "`server` needs the `backend`"),
         (r#""profile":{"window_min_ms":9,"window_max_ms":8}"#, "allows no window length"),
     ] {
         greeting(&format!(r#"{{"protocol":1,"name":"x",{fields}}}"#)).ends_inconclusive().says(message);

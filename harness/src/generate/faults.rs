@@ -101,7 +101,7 @@ fn late_reply(info: &SubjectInfo) -> Option<Fault> {
     info.reply_timeout_ms().map(|ms| Fault::SlowReply { ms: ms + 1 })
 }
 
-/// A fault for every request of several steps running.
+/// A fault for each of several calls running.
 pub(super) fn outage(dice: &mut Dice<'_>, info: &SubjectInfo) -> Injection {
     let server_error =
         Fault::ServerError { status: dice.pick(&[Status::Unavailable, Status::Internal]), applied: false };
@@ -114,7 +114,8 @@ pub(super) fn outage(dice: &mut Dice<'_>, info: &SubjectInfo) -> Injection {
         (_, 2) => Fault::Dropped { applied: false },
         _ => server_error,
     };
-    Injection { on: None, skip: 0, count: None, fault }
+    // Where handshakes meet faults too, a pool that could never reconnect would back off for real minutes.
+    Injection { on: None, skip: 0, count: info.has_opaque_backend().then_some(1), fault }
 }
 
 /// Adds a fault of this family to the step. Together its faults take no more time than there is room for.

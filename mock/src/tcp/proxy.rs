@@ -4,7 +4,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Handle};
@@ -90,8 +90,9 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
 /// So when the server stalls, whatever was to land late lands at once.
 async fn break_stalls(shared: Arc<Shared>) {
     loop {
+        let last_look = Instant::now();
         sleep(TICK).await;
-        if shared.upstream.note_stall(TICK) {
+        if shared.upstream.note_stall(last_look.elapsed()) {
             shared.backend.hasten_landings();
         }
     }

@@ -73,11 +73,12 @@ impl Executor {
         if let Some(Err(error)) = self.tcp()?.filter(|_| said.is_some()).map(Tcp::probe) {
             return Err(Halt::Unusable(error.to_string()));
         }
+        let long_stall = LONG_STALL.min(self.timeouts.timeout / 2);
         let trouble = match said {
             Some(said) if after.hang_ups - before.hang_ups >= PLAIN_CASES as u64 => {
                 format!("closes its connections; the store said \"{}\"", crate::text::excerpt(said, 300))
             }
-            _ if after.stalled - before.stalled >= LONG_STALL && !matches!(failure, Outcome::Crashed(_)) => {
+            _ if after.stalled - before.stalled >= long_stall && !matches!(failure, Outcome::Crashed(_)) => {
                 "leaves requests unanswered; it is stuck, or waits for a lock that is never freed".into()
             }
             _ => return Ok(None),
