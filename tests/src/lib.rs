@@ -9,6 +9,10 @@ mod redis_and_sqlite {}
 mod redis_backend {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/tcp-backend.md")]
+mod tcp_backend {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/mock.md")]
 mod mock {}
 
