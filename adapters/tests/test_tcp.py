@@ -13,6 +13,7 @@ from typing import Any
 import pytest
 import servers
 from test_guide import assert_shows
+from test_verdicts import python
 
 from ratetwin_adapter import CheckFailed, check
 
@@ -144,6 +145,16 @@ def test_a_server_that_is_stuck_is_not_the_store_s_hang(memcached: servers.Serve
     finally:
         memcached.process.send_signal(signal.SIGCONT)
     assert "the server leaves requests unanswered" in report["problems"][0]
+
+
+def test_a_server_with_no_room_for_a_connection_is_no_fault_of_the_store_s() -> None:
+    source = """
+    class Store:
+        def __init__(self, opening): pass
+        def hit(self, call): raise OSError("FATAL:  sorry, too many clients already")
+    serve(Store)"""
+    [problem] = not_passed("inconclusive", python(source))["problems"]
+    assert "the server takes no more connections" in problem
 
 
 def test_a_node_adapter_may_start_its_server_on_a_new_port_each_time() -> None:
