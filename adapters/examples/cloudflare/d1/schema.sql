@@ -1,0 +1,1 @@
+CREATE TABLE hits (ends_at INTEGER, name TEXT, count INTEGER NOT NULL, PRIMARY KEY (ends_at, name)) WITHOUT ROWID;
