@@ -65,6 +65,14 @@ pub enum Fault {
     Malformed(Malformation),
     /// Redis forgets its cached scripts just before the request.
     FlushScripts,
+    /// DynamoDB throttles one item of a transaction, and cancels the whole. SDKs do not retry this.
+    TransactionThrottled {
+        /// The code of that item's cancellation reason.
+        code: ThrottleCode,
+        /// Which item, counted from 0. Any number past the end means the last.
+        #[serde(default)]
+        item: u32,
+    },
 }
 
 impl Fault {
@@ -97,6 +105,9 @@ impl fmt::Display for Fault {
             Self::Throttle { exception, reasons } => {
                 let reasons: Vec<String> = reasons.iter().map(Reason::to_string).collect();
                 write!(f, "{} ({})", exception.name(), reasons.join(", "))
+            }
+            Self::TransactionThrottled { code, item } => {
+                write!(f, "transaction cancelled ({} on item {item})", code.name())
             }
             Self::ConditionFails => f.write_str("condition forced to fail"),
             Self::MissingTable => f.write_str("table missing"),
@@ -193,6 +204,30 @@ impl Exception {
             Self::Throttling => "ThrottlingException",
             Self::ProvisionedThroughputExceeded => "ProvisionedThroughputExceededException",
             Self::RequestLimitExceeded => "RequestLimitExceeded",
+        }
+    }
+}
+
+/// The two codes with which a `TransactionCanceledException` says that an item was throttled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum ThrottleCode {
+    /// On an on-demand table.
+    ThrottlingError,
+    /// On a provisioned table.
+    ProvisionedThroughputExceeded,
+}
+
+impl ThrottleCode {
+    /// Both.
+    pub const ALL: &[Self] = &[Self::ThrottlingError, Self::ProvisionedThroughputExceeded];
+
+    /// The code on the wire.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::ThrottlingError => "ThrottlingError",
+            Self::ProvisionedThroughputExceeded => "ProvisionedThroughputExceeded",
         }
     }
 }

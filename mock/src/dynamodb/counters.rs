@@ -221,7 +221,7 @@ impl Engine for CounterMap {
             Fault::Malformed(_) => {
                 self.ledger.get(&request.entry).is_some_and(|item| item.count != Stored::Text)
             }
-            Fault::FlushScripts => false,
+            Fault::FlushScripts | Fault::TransactionThrottled { .. } => false,
             _ => true,
         }
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::auto_control::AutoControl;
 use super::engine::WireEngine;
 use super::wire::{Reply, Request};
-use super::{FaultsFile, Rule};
+use super::{FaultsFile, Rule, arn};
 use crate::backend::{Backend, Broken};
 use crate::{Control, Exchange, Moment};
 
@@ -106,6 +106,7 @@ impl DynamoDb {
             let ttl = json!({"AttributeName": attribute, "Enabled": true});
             ("UpdateTimeToLive", json!({"TableName": name, "TimeToLiveSpecification": ttl}))
         });
+        self.catch_up();
         for (operation, body) in [("CreateTable", create)].into_iter().chain(enable_ttl) {
             let body = body.to_string();
             let reply =
@@ -126,7 +127,7 @@ impl DynamoDb {
             let to_wire = |item: &dynoxide::Item| {
                 item.iter().map(|(name, value)| (name.clone(), json!(value))).collect()
             };
-            engine.items(table).into_iter().map(to_wire).collect()
+            engine.items(arn::table_name(table)).into_iter().map(to_wire).collect()
         })
     }
 

@@ -3,6 +3,7 @@
 //! [`DynamoDb`] speaks the wire protocol, to the real SDK in this process or over loopback.
 //! [`Counters`] is a map of counters that behaves the same way without the wire's cost.
 
+mod arn;
 mod auto_control;
 mod checked_list;
 mod client;

@@ -1,14 +1,14 @@
 //! What a request on items addresses, read before it runs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use dynoxide::{AttributeValue, DynoxideError, Item};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::limits;
 use super::wire::decode;
+use super::{arn, limits};
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -23,6 +23,7 @@ pub(super) struct Outline {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 pub(super) struct Part {
+    /// The plain name, even if the request gives an ARN.
     pub(super) table_name: String,
     pub(super) index_name: Option<String>,
     key: Option<Item>,
@@ -98,6 +99,18 @@ struct Batch<T> {
     request_items: BTreeMap<String, T>,
 }
 
+impl<T> Batch<T> {
+    fn by_table(self) -> dynoxide::Result<BTreeMap<String, T>> {
+        let mut seen = HashSet::new();
+        match self.request_items.keys().map(|table| arn::table_name(table)).find(|&name| !seen.insert(name)) {
+            Some(name) => Err(DynoxideError::ValidationException(format!(
+                "RequestItems may give the table {name} only once, by its name or by its ARN"
+            ))),
+            None => Ok(self.request_items),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Keys {
@@ -171,7 +184,7 @@ impl Outline {
         let mut outline = Self::default();
         match operation {
             "BatchGetItem" => {
-                for (table, Keys { keys, consistent_read }) in decode::<Batch<Keys>>(body)?.request_items {
+                for (table, Keys { keys, consistent_read }) in decode::<Batch<Keys>>(body)?.by_table()? {
                     outline.parts.extend(keys.into_iter().map(|key| Part {
                         table_name: table.clone(),
                         key: Some(key),
@@ -181,7 +194,7 @@ impl Outline {
                 }
             }
             "BatchWriteItem" => {
-                for (table, writes) in decode::<Batch<Vec<Member>>>(body)?.request_items {
+                for (table, writes) in decode::<Batch<Vec<Member>>>(body)?.by_table()? {
                     outline.parts.extend(members(writes).map(|Part { key, item, .. }| Part {
                         table_name: table.clone(),
                         key,
@@ -204,6 +217,10 @@ impl Outline {
                     .push(Part { equalities: decode::<KeyCondition>(body)?.equalities(), ..decode(body)? });
             }
             _ => outline.parts.push(decode(body)?),
+        }
+        for part in &mut outline.parts {
+            let prefix = part.table_name.len() - arn::table_name(&part.table_name).len();
+            part.table_name.drain(..prefix);
         }
         Ok(outline)
     }

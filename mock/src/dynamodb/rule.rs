@@ -3,7 +3,8 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::wire::ITEM_OPERATIONS;
+use super::arn;
+use super::wire::{ITEM_OPERATIONS, is_transaction};
 use crate::{Access, Exchange, Fault};
 
 /// A fault, and the requests that meet it: every one that can, until the rule is narrowed.
@@ -90,7 +91,7 @@ impl Rule {
         Self { operation: Some(name.to_owned()), ..self }
     }
 
-    /// Only requests on this table.
+    /// Only requests on this table, whether it or they give its name or its ARN.
     #[must_use]
     pub fn table(self, name: &str) -> Self {
         Self { table: Some(name.to_owned()), ..self }
@@ -147,6 +148,10 @@ impl Rule {
             Some("its operation does not have its access")
         } else if self.fault == Fault::ConditionFails && self.access.or(implied) == Some(Access::Read) {
             Some("a read has no condition to fail")
+        } else if matches!(self.fault, Fault::TransactionThrottled { .. })
+            && self.operation.as_deref().is_some_and(|operation| !is_transaction(operation))
+        {
+            Some("its operation is not a transaction")
         } else if self.fault == Fault::FlushScripts {
             Some("flush_scripts is a fault of Redis")
         } else {
@@ -158,7 +163,10 @@ impl Rule {
         let at_ms = exchange.sent.elapsed_ms;
         self.access.is_none_or(|access| access == exchange.access)
             && self.operation.as_ref().is_none_or(|operation| *operation == exchange.operation)
-            && self.table.as_ref().is_none_or(|table| scope.tables.contains(table))
+            && self
+                .table
+                .as_ref()
+                .is_none_or(|table| scope.tables.iter().any(|name| name == arn::table_name(table)))
             && self
                 .key_contains
                 .as_ref()

@@ -5,6 +5,7 @@ use dynoxide::DynoxideError;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::arn;
 use super::outline::Outline;
 use crate::{Access, Exception, Fault, Reason, Status};
 
@@ -28,6 +29,10 @@ pub(super) const ITEM_OPERATIONS: [(&str, Access); 10] = [
     ("TransactGetItems", Access::Read),
     ("TransactWriteItems", Access::Write),
 ];
+
+pub(super) fn is_transaction(operation: &str) -> bool {
+    matches!(operation, "TransactGetItems" | "TransactWriteItems")
+}
 
 pub(super) enum Request {
     Items(ItemRequest),
@@ -87,6 +92,13 @@ pub(super) fn decode<T: DeserializeOwned>(body: &[u8]) -> dynoxide::Result<T> {
     })
 }
 
+pub(super) fn status_and_body(result: dynoxide::Result<Value>) -> (u16, Value) {
+    match result {
+        Ok(body) => (200, body),
+        Err(error) => (error.status_code(), serde_json::from_str(&error.to_json()).unwrap_or_default()),
+    }
+}
+
 pub(super) struct Reply {
     pub(super) status: u16,
     pub(super) body: Bytes,
@@ -103,12 +115,8 @@ impl Reply {
     }
 
     pub(super) fn of(result: dynoxide::Result<Value>) -> Self {
-        match result {
-            Ok(body) => Self::new(200, body),
-            Err(error) => {
-                Self::new(error.status_code(), serde_json::from_str(&error.to_json()).unwrap_or_default())
-            }
-        }
+        let (status, body) = status_and_body(result);
+        Self::new(status, body)
     }
 
     pub(super) fn error(status: u16, kind: &str, message: &str) -> Self {
@@ -144,7 +152,7 @@ impl Reply {
         let mut body =
             json!({"__type": format!("{namespace}#{}", exception.name()), "message": "Throughput exceeded"});
         let describe = |reason: &Reason| {
-            let mut resource = format!("arn:aws:dynamodb:{REGION}:000000000000:table/{table}");
+            let mut resource = arn::of_table(table);
             if reason.is_index() {
                 resource.extend(["/index/", index.unwrap_or("index")]);
             }

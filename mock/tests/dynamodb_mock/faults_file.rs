@@ -147,10 +147,10 @@ fn the_manual_shows_a_valid_file_and_valid_faults() {
     let manual = std::fs::read_to_string(path).unwrap();
     let between = |from, to| manual.split_once(from).unwrap().1.split_once(to).unwrap().0;
     read(between("```json", "```")).unwrap();
-    let rows = between("| `fault` |", "### Settings")
-        .lines()
-        .filter_map(|row| row.strip_prefix("| `")?.split('`').next());
+    let rows =
+        between("| `fault` |", "###").lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     let filled = rows.map(|fault| fault.replace(": E,", ": \"RequestLimitExceeded\",").replace("[R]", "[]"));
+    let filled = filled.map(|fault| fault.replace(": C,", ": \"ThrottlingError\","));
     let faults: Vec<Fault> = filled.map(|fault| serde_json::from_str(&fault).unwrap()).collect();
-    assert_eq!(faults.len(), 10);
+    assert_eq!(faults.len(), 11);
 }

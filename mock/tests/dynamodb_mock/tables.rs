@@ -114,24 +114,16 @@ fn left_over_tables_do_not_pile_up_and_one_in_use_stays() {
 }
 
 #[test]
-fn names_that_mean_something_to_sqlite_do_no_harm() {
+fn a_restart_empties_tables_whose_names_mean_something_to_sqlite() {
     let mock = DynamoDb::gated();
     let client = set_up(&mock);
-    for name in [
-        "LIMITS",
-        "_tables",
-        "_config",
-        "_stream_records",
-        "sqlite_master",
-        "select",
-        "a.b-c",
-        "x\"; --",
-        "ab",
-    ] {
+    for name in ["x\"; --", "ab"] {
+        assert!(mock.create_table(name, "pk", Some("sk"), None).is_err(), "{name}");
+    }
+    for name in ["LIMITS", "_tables", "_config", "_stream_records", "sqlite_master", "select", "a.b-c"] {
         for _ in 0..2 {
-            if mock.create_table(name, "pk", Some("sk"), None).is_ok() {
-                assert_eq!(write(&mock, &client, name).changes[0].numbers[0].after, Some(1.0), "{name}");
-            }
+            mock.create_table(name, "pk", Some("sk"), None).unwrap();
+            assert_eq!(write(&mock, &client, name).changes[0].numbers[0].after, Some(1.0), "{name}");
             assert_eq!(write(&mock, &client, TABLE).changes[0].numbers[0].after, Some(1.0), "{name}");
             restart(&mock);
         }

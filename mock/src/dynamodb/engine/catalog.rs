@@ -10,6 +10,7 @@ use dynoxide::{AttributeValue, Item};
 use serde_json::Value;
 
 use super::record::Record;
+use super::ttl::Ttl;
 use crate::Expiry;
 use crate::dynamodb::ledger::expiry_of;
 use crate::dynamodb::names;
@@ -18,14 +19,17 @@ use crate::dynamodb::wire::ItemRequest;
 
 /// How many tables outlive a restart.
 const MAX_LEFT_OVER: usize = 16;
+/// The members that list a table's indexes, in a `CreateTable` and in a description.
+pub(super) const INDEX_LISTS: [&str; 3] =
+    ["GlobalSecondaryIndexes", "LocalSecondaryIndexes", "VectorIndexes"];
 
 pub(super) struct Table {
     hash_key: String,
     range_key: Option<String>,
     /// The type of each attribute in a key of the table or of an index.
     key_types: BTreeMap<String, String>,
-    pub(super) has_indexes: bool,
-    pub(super) ttl_attribute: Option<String>,
+    pub(super) indexes: Vec<String>,
+    pub(super) ttl: Ttl,
     /// Made before the last restart, and not written to since.
     pub(super) left_over: bool,
     pub(super) written: bool,
@@ -46,14 +50,16 @@ impl Table {
             key_types: list("AttributeDefinitions")
                 .map(|attribute| (text(&attribute["AttributeName"]), text(&attribute["AttributeType"])))
                 .collect(),
-            has_indexes: ["GlobalSecondaryIndexes", "LocalSecondaryIndexes", "VectorIndexes"]
-                .into_iter()
-                .any(|member| list(member).next().is_some()),
-            ttl_attribute: None,
+            indexes: INDEX_LISTS.into_iter().flat_map(list).map(|index| text(&index["IndexName"])).collect(),
+            ttl: Ttl::default(),
             left_over: false,
             written: false,
             last_use: Cell::new(0),
         }
+    }
+
+    pub(super) fn has_indexes(&self) -> bool {
+        !self.indexes.is_empty()
     }
 
     /// The key among `attributes`.
@@ -146,6 +152,7 @@ impl Catalog {
         self.main.take();
         for table in self.tables.values_mut() {
             (table.written, table.left_over) = (false, true);
+            table.ttl.restart();
         }
         let mut dropped = Vec::new();
         while self.tables.len() > MAX_LEFT_OVER
@@ -179,12 +186,12 @@ impl Catalog {
     /// Whether an attribute is part of a key, or the TTL.
     pub(super) fn is_structural(&self, table: &str, attribute: &str) -> bool {
         self.get(table).is_some_and(|table| {
-            table.key_types.contains_key(attribute) || table.ttl_attribute.as_deref() == Some(attribute)
+            table.key_types.contains_key(attribute) || table.ttl.attribute() == Some(attribute)
         })
     }
 
     pub(super) fn expiry(&self, record: &Record) -> Expiry {
-        let Some(attribute) = self.get(&record.table).and_then(|table| table.ttl_attribute.as_ref()) else {
+        let Some(attribute) = self.get(&record.table).and_then(|table| table.ttl.attribute()) else {
             return Expiry::Unknown;
         };
         record.number(attribute).filter(|&ttl| ttl >= 0.0).map_or(Expiry::Never, |ttl| expiry_of(ttl as u64))

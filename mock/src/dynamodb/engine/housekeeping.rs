@@ -2,62 +2,97 @@
 
 use std::sync::Arc;
 
+use dynoxide::Result;
 use dynoxide::actions::create_table::CreateTableRequest;
+use dynoxide::actions::list_tables::{ListTablesRequest, ListTablesResponse};
+use dynoxide::actions::update_time_to_live::UpdateTimeToLiveRequest;
 use serde_json::Value;
 
 use super::WireEngine;
+use super::aliases::{disguised, reveal};
+use super::mentions;
 use super::shortcut::Shortcuts;
+use super::store::to_json;
 use crate::Moment;
-use crate::dynamodb::limits;
-use crate::dynamodb::wire::{Reply, decode};
+use crate::dynamodb::wire::{Reply, decode, status_and_body};
+use crate::dynamodb::{arn, limits};
 use crate::engine::Engine;
+
+const MAX_LISTED_TABLES: usize = 100;
 
 impl WireEngine {
     pub(in crate::dynamodb) fn keep_house(&mut self, operation: &str, body: &[u8], now: Moment) -> Reply {
-        match self.run_on_table(operation, body, now).transpose() {
-            Some(result) => Reply::of(result),
-            None => Reply::error(
+        if let Err(error) = limits::check(body) {
+            return Reply::of(Err(error));
+        }
+        if operation == "ListTables" {
+            return Reply::of(self.list_tables(body));
+        }
+        let name = &*mentions::table(body).unwrap_or_default();
+        let Some(result) = self.run_on_table(operation, name, body, now).transpose() else {
+            return Reply::error(
                 400,
                 "com.amazon.coral.service#UnknownOperationException",
                 &format!("ratetwin's DynamoDB mock does not have the operation {operation:?}"),
-            ),
-        }
-    }
-
-    fn run_on_table(&mut self, operation: &str, body: &[u8], now: Moment) -> dynoxide::Result<Option<Value>> {
-        limits::check(body)?;
-        if operation == "CreateTable" {
-            let name = decode::<CreateTableRequest>(body)?.table_name;
-            if self.catalog.get(&name).is_some_and(|table| table.left_over) {
-                self.store.drop_table(&name);
-                self.catalog.remove(&name);
-            }
-        }
-        let Some(mut reply) = self.store.call(operation, body)? else { return Ok(None) };
-        let name = reply["TableDescription"]["TableName"].as_str().unwrap_or_default().to_owned();
-        match operation {
-            "CreateTable" => {
-                self.catalog.add(&name, &reply["TableDescription"]);
+            );
+        };
+        let (status, mut reply) = status_and_body(result);
+        reveal(&mut reply, body, &self.catalog);
+        match (operation, status) {
+            ("CreateTable", 200) => {
+                self.catalog.add(name, &reply["TableDescription"]);
                 // What was valid on a table of this name may not be on the new one.
                 self.shortcuts = Shortcuts::default();
             }
-            "DeleteTable" => {
-                self.catalog.remove(&name);
+            ("DeleteTable", 200) => {
+                self.catalog.remove(name);
                 self.ledger.forget(|record| *record.table == *name);
             }
-            "UpdateTimeToLive" => self.set_ttl(&decode(body)?, now),
             _ => {}
         }
         settle(&mut reply);
-        Ok(Some(reply))
+        Reply::new(status, reply)
     }
 
-    fn set_ttl(&mut self, request: &Value, now: Moment) {
-        let name = request["TableName"].as_str().unwrap_or_default();
-        let Some(table) = self.catalog.get_mut(name) else { return };
-        let ttl = &request["TimeToLiveSpecification"];
-        table.ttl_attribute =
-            ttl["AttributeName"].as_str().filter(|_| ttl["Enabled"] == true).map(str::to_owned);
+    fn run_on_table(
+        &mut self,
+        operation: &str,
+        name: &str,
+        body: &[u8],
+        now: Moment,
+    ) -> Result<Option<Value>> {
+        match operation {
+            "CreateTable" if self.catalog.get(name).is_some_and(|table| table.left_over) => {
+                disguised::<CreateTableRequest>(body)?;
+                self.store.drop_table(name);
+                self.catalog.remove(name);
+            }
+            "UpdateTimeToLive" => return self.update_ttl(name, body, now),
+            _ => {}
+        }
+        self.store.call(operation, body)
+    }
+
+    /// dynoxide would list them in the order of their aliases.
+    fn list_tables(&self, body: &[u8]) -> Result<Value> {
+        let ListTablesRequest { exclusive_start_table_name: start, limit } = decode(body)?;
+        let names = self.catalog.iter().map(|(name, _)| name.to_string());
+        let mut rest = names.filter(|name| start.as_ref().is_none_or(|start| name > start));
+        let table_names =
+            Vec::from_iter(rest.by_ref().take(limit.map_or(MAX_LISTED_TABLES, |most| most as usize)));
+        let last_evaluated_table_name = rest.next().and(table_names.last().cloned());
+        to_json(ListTablesResponse { table_names, last_evaluated_table_name })
+    }
+
+    fn update_ttl(&mut self, name: &str, body: &[u8], now: Moment) -> Result<Option<Value>> {
+        let wanted = decode::<UpdateTimeToLiveRequest>(body)?.time_to_live_specification;
+        // A missing table and an empty attribute are for dynoxide to refuse.
+        let Some(table) = self.catalog.get_mut(name).filter(|_| !wanted.attribute_name.is_empty()) else {
+            return self.store.call("UpdateTimeToLive", body);
+        };
+        table.ttl.check(&wanted, now)?;
+        let reply = self.store.call("UpdateTimeToLive", body)?;
+        table.ttl.set(wanted, now);
         let records = self.ledger.iter().filter(|(_, record)| *record.table == *name);
         let expiries: Vec<_> =
             records.map(|(entry, record)| (Arc::clone(entry), self.catalog.expiry(record))).collect();
@@ -65,6 +100,7 @@ impl WireEngine {
             self.ledger.set_expiry(&entry, expiry);
         }
         self.advance(now);
+        Ok(reply)
     }
 }
 
@@ -77,6 +113,13 @@ fn settle(description: &mut Value) {
                 match name.as_str() {
                     "TableStatus" | "IndexStatus" if *value == "CREATING" => *value = "ACTIVE".into(),
                     "TableId" => *value = "00000000-0000-4000-8000-000000000000".into(),
+                    // dynoxide's have a region of its own, unlike those in a throttle's reasons.
+                    "TableArn" | "IndexArn" | "LatestStreamArn" => {
+                        if let Some((_, resource)) = value.as_str().and_then(|arn| arn.split_once(":table/"))
+                        {
+                            *value = arn::of_table(resource).into();
+                        }
+                    }
                     _ if name.ends_with("DateTime") => *value = 0.into(),
                     _ => settle(value),
                 }

@@ -1,14 +1,18 @@
 //! The wire engine. dynoxide validates requests and evaluates their expressions. A ledger mirrors its
 //! items, and supplies what dynoxide has no notion of: earlier versions, lazy expiry and spoilt values.
 
+mod aliases;
+mod cancellation;
 mod catalog;
 mod housekeeping;
+mod mentions;
 mod plan;
 mod reads;
 mod record;
 mod shortcut;
 mod store;
 mod tokens;
+mod ttl;
 mod writes;
 
 use std::collections::HashSet;
@@ -24,7 +28,7 @@ use self::store::Store;
 use self::tokens::Tokens;
 use super::ledger::Ledger;
 use super::rule::Scope;
-use super::wire::{ItemRequest, Reply, Request};
+use super::wire::{ItemRequest, Reply, Request, is_transaction, status_and_body};
 use crate::engine::{Description, Effect, Engine};
 use crate::{Access, Change, Expiry, Fault, Malformation, Moment, Outcome, Settings};
 
@@ -187,6 +191,9 @@ impl Engine for WireEngine {
         match *fault {
             Fault::ConditionFails => self.can_fail_condition(request),
             Fault::Malformed(how) => targets.any(|target| self.spoilt(&target, how).is_some()),
+            Fault::TransactionThrottled { .. } => {
+                is_transaction(request.operation) && self.reaches_items(request)
+            }
             Fault::FlushScripts => false,
             _ => true,
         }
@@ -202,7 +209,10 @@ impl Engine for WireEngine {
         let (outcome, reply) = match request {
             Request::Items(request) => {
                 let result = self.run(request, now, fault, &mut tally);
-                (outcome_of(&result), Reply::of(result))
+                let outcome = outcome_of(&result);
+                let (status, mut body) = status_and_body(result);
+                aliases::reveal(&mut body, &request.body, &self.catalog);
+                (outcome, Reply::new(status, body))
             }
             Request::Other { operation, body } => (Outcome::Done, self.keep_house(operation, body, now)),
         };
@@ -212,7 +222,11 @@ impl Engine for WireEngine {
     }
 
     fn error_reply(&mut self, request: &Request, fault: &Fault) -> Reply {
-        let part = if let Request::Items(request) = request { request.outline.parts.first() } else { None };
+        let parts = if let Request::Items(request) = request { &request.outline.parts[..] } else { &[] };
+        if let &Fault::TransactionThrottled { code, item } = fault {
+            return Reply::of(Err(cancellation::throttled(parts.len(), item, code)));
+        }
+        let part = parts.first();
         let table = part.map_or("", |part| &part.table_name);
         Reply::of_fault(fault, table, part.and_then(|part| part.index_name.as_deref()))
     }

@@ -1,7 +1,8 @@
 //! The calls into dynoxide.
 //!
 //! They go to its storage and actions rather than its `Database`, which could empty a table only an item
-//! at a time, and times transaction tokens on the real clock.
+//! at a time, and times transaction tokens on the real clock. Names go in as aliases, and are still so in
+//! the replies and errors that come out.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -12,8 +13,8 @@ use std::task::{Context, Poll, Waker};
 use dynoxide::actions::vector_lifecycle::VectorIndexLifecycle;
 use dynoxide::actions::{
     batch_get_item, batch_write_item, create_table, delete_item, delete_table, describe_table,
-    describe_time_to_live, get_item, list_tables, put_item, query, scan, transact_get_items,
-    transact_write_items, update_item, update_time_to_live,
+    describe_time_to_live, get_item, put_item, query, scan, transact_get_items, transact_write_items,
+    update_item, update_time_to_live,
 };
 use dynoxide::storage::Storage;
 use dynoxide::storage_backend::ManualClock;
@@ -21,9 +22,10 @@ use dynoxide::{DynoxideError, Item, Result};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::aliases::{alias, disguised};
 use super::catalog::Catalog;
 use super::record::Record;
-use crate::dynamodb::wire::{ItemRequest, decode};
+use crate::dynamodb::wire::ItemRequest;
 
 pub(super) struct Store {
     storage: Storage,
@@ -50,7 +52,7 @@ fn answer<T: Serialize>(action: impl Future<Output = Result<T>>) -> Result<Value
 }
 
 fn put(storage: &Storage, record: &Record) -> Result<()> {
-    let (table_name, item) = (record.table.to_string(), record.item.clone());
+    let (table_name, item) = (alias(&record.table), record.item.clone());
     finish(put_item::execute(storage, put_item::PutItemRequest { table_name, item, ..Default::default() }))
         .map(drop)
 }
@@ -79,24 +81,24 @@ impl Store {
     pub(super) fn call(&self, operation: &str, body: &[u8]) -> Result<Option<Value>> {
         let (storage, lifecycle) = (self.storage(), &self.lifecycle);
         match operation {
-            "GetItem" => answer(get_item::execute(storage, decode(body)?)),
-            "PutItem" => answer(put_item::execute(storage, decode(body)?)),
-            "DeleteItem" => answer(delete_item::execute(storage, decode(body)?)),
-            "BatchGetItem" => answer(batch_get_item::execute(storage, decode(body)?)),
-            "BatchWriteItem" => answer(batch_write_item::execute(storage, decode(body)?)),
-            "TransactGetItems" => answer(transact_get_items::execute(storage, decode(body)?)),
-            "TransactWriteItems" => answer(transact_write_items::execute(storage, decode(body)?)),
-            "CreateTable" => answer(create_table::execute(storage, decode(body)?)),
-            "DescribeTable" => answer(describe_table::execute(storage, decode(body)?, lifecycle)),
-            "DeleteTable" => answer(delete_table::execute(storage, decode(body)?, lifecycle)),
-            "ListTables" => answer(list_tables::execute(storage, decode(body)?)),
-            "UpdateTimeToLive" => answer(update_time_to_live::execute(storage, decode(body)?)),
-            "DescribeTimeToLive" => answer(describe_time_to_live::execute(storage, decode(body)?)),
+            "GetItem" => answer(get_item::execute(storage, disguised(body)?)),
+            "PutItem" => answer(put_item::execute(storage, disguised(body)?)),
+            "DeleteItem" => answer(delete_item::execute(storage, disguised(body)?)),
+            "BatchGetItem" => answer(batch_get_item::execute(storage, disguised(body)?)),
+            "BatchWriteItem" => answer(batch_write_item::execute(storage, disguised(body)?)),
+            "TransactGetItems" => answer(transact_get_items::execute(storage, disguised(body)?)),
+            "TransactWriteItems" => answer(transact_write_items::execute(storage, disguised(body)?)),
+            "CreateTable" => answer(create_table::execute(storage, disguised(body)?)),
+            "DescribeTable" => answer(describe_table::execute(storage, disguised(body)?, lifecycle)),
+            "DeleteTable" => answer(delete_table::execute(storage, disguised(body)?, lifecycle)),
+            "UpdateTimeToLive" => answer(update_time_to_live::execute(storage, disguised(body)?)),
+            "DescribeTimeToLive" => answer(describe_time_to_live::execute(storage, disguised(body)?)),
             _ => return Ok(None),
         }
         .map(Some)
     }
 
+    /// `request` must be [`disguised`].
     pub(super) fn update(
         &self,
         request: update_item::UpdateItemRequest,
@@ -113,11 +115,11 @@ impl Store {
             }
         };
         let mut reply = if request.operation == "Query" {
-            let mut request: query::QueryRequest = decode(&request.body)?;
+            let mut request: query::QueryRequest = disguised(&request.body)?;
             ask_for_capacity(&mut request.return_consumed_capacity);
             answer(query::execute(self.storage(), request))?
         } else {
-            let mut request: scan::ScanRequest = decode(&request.body)?;
+            let mut request: scan::ScanRequest = disguised(&request.body)?;
             ask_for_capacity(&mut request.return_consumed_capacity);
             answer(scan::execute(self.storage(), request))?
         };
@@ -129,7 +131,7 @@ impl Store {
     }
 
     pub(super) fn get(&self, table: &str, key: Item) -> Result<Option<Item>> {
-        let request = get_item::GetItemRequest { table_name: table.to_owned(), key, ..Default::default() };
+        let request = get_item::GetItemRequest { table_name: alias(table), key, ..Default::default() };
         Ok(finish(get_item::execute(self.storage(), request))?.item)
     }
 
@@ -150,7 +152,7 @@ impl Store {
     /// Deletes an item that the store gave out earlier.
     pub(super) fn discard(&self, catalog: &Catalog, record: &Record) {
         let Some(table) = catalog.get(&record.table) else { return };
-        let (table_name, key) = (record.table.to_string(), table.key_of(&record.item));
+        let (table_name, key) = (alias(&record.table), table.key_of(&record.item));
         let request = delete_item::DeleteItemRequest { table_name, key, ..Default::default() };
         finish(delete_item::execute(self.storage(), request)).expect("a stored item's key is valid");
     }
@@ -161,21 +163,20 @@ impl Store {
         if !self.used.take() {
             return;
         }
-        for (name, _) in catalog.iter().filter(|(_, table)| table.written && !table.has_indexes) {
-            // A table's name was validated when it was created, so it holds no quote.
-            let emptied = self.storage.conn().execute_batch(&format!("DELETE FROM \"{name}\""));
-            emptied.expect("dynoxide keeps a table's items under its name");
+        for (name, _) in catalog.iter().filter(|(_, table)| table.written && !table.has_indexes()) {
+            let emptied = self.storage.conn().execute_batch(&format!("DELETE FROM \"{}\"", alias(name)));
+            emptied.expect("dynoxide keeps a table's items under its alias");
         }
         records
-            .filter(|record| catalog.get(&record.table).is_some_and(|table| table.has_indexes))
+            .filter(|record| catalog.get(&record.table).is_some_and(|table| table.has_indexes()))
             .for_each(|record| self.discard(catalog, record));
     }
 
     /// Drops a table that exists, protected or not.
     pub(super) fn drop_table(&self, name: &str) {
-        let request = delete_table::DeleteTableRequest { table_name: name.to_owned() };
+        let request = delete_table::DeleteTableRequest { table_name: alias(name) };
         self.storage()
-            .update_deletion_protection(name, false)
+            .update_deletion_protection(&request.table_name, false)
             .and_then(|()| finish(delete_table::execute(self.storage(), request, &self.lifecycle)))
             .expect("a table in the catalog exists");
     }

@@ -7,13 +7,15 @@ use dynoxide::errors::CancellationReason;
 use dynoxide::{DynoxideError, Item, Result};
 use serde_json::{Value, json};
 
+use super::aliases::disguised;
+use super::cancellation::cancelled;
 use super::catalog::Target;
 use super::record::Record;
 use super::shortcut::PlainUpdate;
 use super::store::to_json;
 use super::{Tally, WireEngine};
 use crate::dynamodb::units;
-use crate::dynamodb::wire::{ItemRequest, decode};
+use crate::dynamodb::wire::ItemRequest;
 use crate::{Access, Moment};
 
 pub(super) const CONDITION_FAILED_CODE: &str = "ConditionalCheckFailed";
@@ -74,7 +76,7 @@ impl WireEngine {
     }
 
     fn take_shortcut(&self, update: &PlainUpdate, target: &Target) -> Option<Result<(Value, Item)>> {
-        let table = self.catalog.get(&target.table).filter(|table| !table.has_indexes)?;
+        let table = self.catalog.get(&target.table).filter(|table| !table.has_indexes())?;
         let key = target.part.key_attributes("UpdateItem").filter(|key| table.has_plain_key(key))?;
         self.shortcuts.run(update, key, self.held(target).map(|record| &record.item))
     }
@@ -88,7 +90,7 @@ impl WireEngine {
 
     /// Runs an update, and gives the new item too where the reply shows it, which saves reading it back.
     fn update(&self, request: &ItemRequest, target: Option<&Target>) -> Result<(Value, Option<Item>)> {
-        let mut update: UpdateItemRequest = decode(&request.body)?;
+        let mut update: UpdateItemRequest = disguised(&request.body)?;
         let before = target.and_then(|target| self.held(target)).map(|record| &record.item);
         let asked = update.return_values.clone().unwrap_or_else(|| "NONE".into());
         let only_sets_whole_attributes = update.update_expression.as_ref().is_some_and(|expression| {
@@ -118,14 +120,19 @@ impl WireEngine {
         Ok((to_json(response)?, after))
     }
 
-    /// Whether the request has a condition, on items that could exist, and is no replay.
-    pub(super) fn can_fail_condition(&self, request: &ItemRequest) -> bool {
-        let parts = &request.outline.parts;
+    /// Whether the request gets as far as its items: they could exist, and it is no replay.
+    pub(super) fn reaches_items(&self, request: &ItemRequest) -> bool {
+        let parts = request.outline.parts.len();
         let valid = |target: &Target| target.entry.is_some() && self.read_back(request, target).is_ok();
-        request.access == Access::Write
-            && parts.iter().any(|part| part.has_condition())
-            && self.catalog.targets(request).filter(valid).count() == parts.len()
+        parts > 0
+            && self.catalog.targets(request).filter(valid).count() == parts
             && matches!(self.tokens.is_replay(request), Ok(false))
+    }
+
+    pub(super) fn can_fail_condition(&self, request: &ItemRequest) -> bool {
+        request.access == Access::Write
+            && request.outline.parts.iter().any(|part| part.has_condition())
+            && self.reaches_items(request)
     }
 
     /// The first part with a condition is the one that fails.
@@ -137,16 +144,7 @@ impl WireEngine {
         if request.operation != TRANSACTION {
             return DynoxideError::ConditionalCheckFailedException(message, item);
         }
-        let mut reasons =
-            vec![CancellationReason { code: "None".into(), message: None, item: None }; targets.len()];
-        if let Some(reason) = reasons.get_mut(failing) {
-            *reason = CancellationReason { code: CONDITION_FAILED_CODE.into(), message: Some(message), item };
-        }
-        let codes: Vec<&str> = reasons.iter().map(|reason| reason.code.as_str()).collect();
-        let summary = format!(
-            "Transaction cancelled, please refer cancellation reasons for specific reasons [{}]",
-            codes.join(", ")
-        );
-        DynoxideError::TransactionCanceledException(summary, reasons)
+        let reason = CancellationReason { code: CONDITION_FAILED_CODE.into(), message: Some(message), item };
+        cancelled(targets.len(), failing, reason)
     }
 }
