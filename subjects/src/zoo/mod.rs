@@ -28,6 +28,7 @@ mod throttle_limiter;
 mod throttles;
 mod time;
 mod timers;
+mod transactions;
 mod windows;
 
 pub(crate) use parts::Parts;
@@ -58,6 +59,7 @@ const FAMILIES: &[&[BuiltIn]] = &[
     promises::ALL,
     any::ALL,
     redis_scripts::ALL,
+    transactions::ALL,
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = BuiltIn> {
