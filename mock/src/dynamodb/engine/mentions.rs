@@ -44,7 +44,7 @@ pub(super) fn mentions(body: &[u8]) -> serde_json::Result<Vec<Mention>> {
             "IndexName" => note(value, false),
             "RequestItems" => members(value).for_each(|(table, _)| note(table, true)),
             "TransactItems" => elements(value)
-                .flat_map(|action| members(action))
+                .flat_map(members)
                 .flat_map(|(_, action)| members_named(action, "TableName"))
                 .for_each(|table| note(table, true)),
             list if INDEX_LISTS.contains(&list) => elements(value)
