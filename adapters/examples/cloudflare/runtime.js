@@ -1,12 +1,20 @@
 // Runs a store in workerd, Cloudflare's runtime, on loopback.
 
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync, statfsSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { Miniflare } from "miniflare";
+
+/** Each Durable Object has files of its own. A disk may take longer to delete thousands than the harness waits. */
+function scratch() {
+  const memory = "/dev/shm";
+  if (process.env.TMPDIR || !existsSync(memory)) return tmpdir();
+  const { bavail, bsize } = statfsSync(memory);
+  return bavail * bsize >= 2 ** 30 ? memory : tmpdir();
+}
 
 /**
  * @param {string | URL} store a module that exports `hit`, and imports no other file
@@ -18,7 +26,7 @@ export async function start(store, bindings) {
   const modules = [load("worker.js", new URL("worker.js", import.meta.url)), load("store.js", store)];
 
   // `dispose` does not wait for Miniflare's files to go, so they are put where they can be removed at exit.
-  const folder = mkdtempSync(join(tmpdir(), "ratetwin-miniflare-"));
+  const folder = mkdtempSync(join(scratch(), "ratetwin-miniflare-"));
   process.env.TMPDIR = folder;
   process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
 
