@@ -214,9 +214,9 @@ impl<E: Engine> State<E> {
             Some(Fault::ConditionFails | Fault::Malformed(_) | Fault::FlushScripts) => {
                 (Ok(self.run(id, fault)), 0)
             }
-            Some(fault @ (Fault::Throttle { .. } | Fault::MissingTable)) => {
-                (Ok(self.error_reply(id, fault)), 0)
-            }
+            Some(
+                fault @ (Fault::Throttle { .. } | Fault::TransactionThrottled { .. } | Fault::MissingTable),
+            ) => (Ok(self.error_reply(id, fault)), 0),
             Some(fault @ Fault::ServerError { applied, .. }) => {
                 self.run_unheard(id, *applied);
                 (Ok(self.error_reply(id, fault)), 0)

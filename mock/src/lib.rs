@@ -21,5 +21,5 @@ pub mod tcp;
 
 pub use backend::{Control, RequestId};
 pub use exchange::{Access, Applied, Change, Exchange, Expiry, Moment, Number, Outcome};
-pub use fault::{Exception, Fault, Malformation, Reason, Shortage, Status};
+pub use fault::{Exception, Fault, Malformation, Reason, Shortage, Status, ThrottleCode};
 pub use settings::{Partitions, Settings};

@@ -1,6 +1,8 @@
 //! Faults for a step's requests, and how the table behaves without them.
 
-use ratetwin_mock::{Access, Exception, Fault, Malformation, Partitions, Reason, Settings, Shortage, Status};
+use ratetwin_mock::{
+    Access, Exception, Fault, Malformation, Partitions, Reason, Settings, Shortage, Status, ThrottleCode,
+};
 
 use super::dice::Dice;
 use super::time::LONGEST_LAG_MS;
@@ -75,7 +77,7 @@ fn break_off(dice: &mut Dice<'_>, info: &SubjectInfo, room: Room, applied: bool)
     }
 }
 
-/// One of each kind of fault that the backend knows, throttles and spoilt items aside.
+/// One of each kind of fault that the backend knows, but for spoilt items and the throttles that SDKs retry.
 pub(super) fn one_of_each(info: &SubjectInfo, ms: u64) -> impl Iterator<Item = Fault> {
     let breaks = [true, false].into_iter().flat_map(move |applied| {
         let status = if applied { Status::Internal } else { Status::Unavailable };
@@ -88,7 +90,10 @@ pub(super) fn one_of_each(info: &SubjectInfo, ms: u64) -> impl Iterator<Item = F
         _ => Some(Fault::FlushScripts),
     };
     let slow = [Fault::LandsLate { ms }, Fault::SlowRequest { ms }, slow_reply(info, ms)];
-    breaks.chain(own).chain(late_reply(info)).chain(slow)
+    let on_dynamodb = info.backend == Some(Backend::DynamoDb);
+    let cancellations = (ThrottleCode::ALL.iter().zip(0..).filter(move |_| on_dynamodb))
+        .map(|(&code, item)| Fault::TransactionThrottled { code, item });
+    breaks.chain(own).chain(late_reply(info)).chain(slow).chain(cancellations)
 }
 
 /// A reply that comes before the client gives up.
@@ -130,6 +135,11 @@ pub(super) fn afflict(dice: &mut Dice<'_>, family: usize, step: &mut Step, info:
     let on_dynamodb = info.backend == Some(Backend::DynamoDb);
     let fault = match family {
         0 => break_off(dice, info, room, true),
+        // Only a transaction meets it, so it takes the place of few other faults.
+        1 if on_dynamodb && dice.chance(32) => Fault::TransactionThrottled {
+            code: dice.pick(ThrottleCode::ALL),
+            item: dice.pick(&[0, 1, 2, 99]),
+        },
         1 => break_off(dice, info, room, false),
         2 => match (dice.below(3), delay(dice, room)) {
             (0, ms) => Fault::SlowRequest { ms },

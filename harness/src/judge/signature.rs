@@ -192,7 +192,8 @@ impl Signature {
             faults().next().is_some(),
             faults().any(loses_reply),
             faults().any(|fault| delay_ms(fault) > 0),
-            faults().any(|fault| matches!(fault, Fault::Throttle { .. })),
+            faults()
+                .any(|fault| matches!(fault, Fault::Throttle { .. } | Fault::TransactionThrottled { .. })),
             faults().any(|fault| {
                 matches!(fault, Fault::Malformed(_) | Fault::ConditionFails | Fault::FlushScripts)
             }),

@@ -80,6 +80,7 @@ fn observe_request(reached: &mut Reached, exchange: &Exchange) {
             reached.note(Event::HotPartition, exchange.hot_partition);
             reached.note_throttle(*exception, reasons);
         }
+        Fault::TransactionThrottled { .. } => reached.note(Event::TransactionThrottled, true),
         Fault::ConditionFails => reached.note(Event::Forced, true),
         Fault::ServerError { .. } => reached.note(Event::ServerError, true),
         Fault::Timeout { .. } | Fault::LandsLate { .. } => reached.note(Event::Timeout, true),

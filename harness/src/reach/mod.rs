@@ -104,6 +104,7 @@ events! {
     NoReason "throttle: no reason" THROTTLED,
     SeveralReasons "throttle: several reasons" THROTTLED,
     HotPartition "throttle: hot partition" THROTTLED,
+    TransactionThrottled "throttle: transaction cancelled" PERHAPS,
     ThrottledRefusal "refusal under a throttle" FLOOD_AWARE,
     Remembered "refusal from memory" FLOOD_AWARE,
     ServerError "server error" |info| HAS_BACKEND(info) && !info.has_opaque_backend(),

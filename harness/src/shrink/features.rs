@@ -13,6 +13,7 @@ pub(super) fn count(scenario: &Scenario) -> usize {
             Fault::Throttle { exception, reasons } => {
                 reasons.len() + usize::from(*exception != Exception::Throttling)
             }
+            Fault::TransactionThrottled { item, .. } => usize::from(*item > 0),
             fault => usize::from(delay_ms(fault) > 0),
         };
         4 + detail + usize::from(injection.count.is_some_and(|count| count > 1))
@@ -132,6 +133,7 @@ fn simpler_faults(fault: &Fault) -> Vec<Fault> {
     match fault {
         &Fault::Timeout { applied, .. } => vec![Fault::Dropped { applied }],
         Fault::LandsLate { .. } => vec![Fault::Dropped { applied: true }, Fault::LandsLate { ms: 0 }],
+        &Fault::TransactionThrottled { code, .. } => vec![Fault::TransactionThrottled { code, item: 0 }],
         Fault::Throttle { exception, reasons } => {
             let alone = reasons
                 .iter()

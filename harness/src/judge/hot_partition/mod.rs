@@ -142,9 +142,10 @@ fn throttled_limit(evidence: &Evidence<'_>, index: usize) -> Option<(usize, Limi
 /// The limit that the call had reason to remember as unreadable: a write to it met a key-range throttle,
 /// whatever a retry then met, and a read was throttled too.
 fn unreadable_limit(evidence: &Evidence<'_>, index: usize) -> Option<Limit> {
-    evidence
-        .reads(index)
-        .find(|read| read.answered.is_some() && matches!(read.fault, Some(Fault::Throttle { .. })))?;
+    evidence.reads(index).find(|read| {
+        read.answered.is_some()
+            && matches!(read.fault, Some(Fault::Throttle { .. } | Fault::TransactionThrottled { .. }))
+    })?;
     let (counted, mut writes) = last_limit_writes(evidence, index);
     evidence.limits(&evidence.records[index]).nth(counted).filter(|_| writes.any(is_key_range_throttled))
 }

@@ -210,6 +210,7 @@ fn brief(fault: &Fault) -> String {
         Fault::SlowRequest { ms } | Fault::SlowReply { ms } => format!("slow by {}", span(*ms)),
         Fault::Throttle { .. } if fault.is_key_range_throttle() => "key-range throttle".into(),
         Fault::Throttle { .. } => "throttle".into(),
+        Fault::TransactionThrottled { .. } => "transaction throttled".into(),
         Fault::ConditionFails => "forced refusal".into(),
         Fault::Malformed(_) => "malformed item".into(),
         other => other.to_string(),
