@@ -28,18 +28,23 @@ pub(crate) fn on_sdk(setup: &Setup) -> DynamoDbLimiterBuilder {
     DynamoDbLimiter::builder(TABLE).client(client_with_table(setup)).clock(setup.clock())
 }
 
-/// A limiter that claims all that the production one does. Its items outlive their windows by a
-/// minute at least, which lateness and skew share.
+/// What the production limiter claims. Its items outlive their windows by a minute at least, which
+/// lateness and skew share.
+pub(crate) fn limiter_profile() -> Profile {
+    let profile =
+        Profile::new().flood_aware(true).hardened(true).deadline_ms(2_000).key_max_bytes(KEY_MAX_BYTES);
+    profile.backward(true).late_ms(30_000).skew_ms(10_000)
+}
+
+/// A limiter that claims all that the production one does.
 pub(crate) fn limiter_subject<L: AsyncLimiter + 'static>(
     name: &str,
     open: impl Fn(&Setup) -> L + Send + Sync + 'static,
 ) -> SubjectBuilder<Async<L>> {
-    let profile =
-        Profile::new().flood_aware(true).hardened(true).deadline_ms(2_000).key_max_bytes(KEY_MAX_BYTES);
     Subject::new_async(name, async move |setup| open(setup))
         .check(async |limiter, call| limiter.check(call.key(), &call.policy()).await)
         .clients()
-        .profile(profile.backward(true).late_ms(30_000).skew_ms(10_000))
+        .profile(limiter_profile())
 }
 
 /// The limiter's seam on the mock's plain map.

@@ -6,6 +6,7 @@ mod dynamodb;
 mod keyed;
 mod production;
 mod redis_pool;
+mod safeguards;
 mod zoo;
 
 use ratetwin::{Algorithm, Rule, Subject};
@@ -66,7 +67,7 @@ impl BuiltIn {
 
     /// Every built-in subject.
     pub fn all() -> impl Iterator<Item = Self> {
-        production::ALL.iter().copied().chain(correct::all()).chain(zoo::all())
+        production::ALL.iter().chain(safeguards::ALL).copied().chain(correct::all()).chain(zoo::all())
     }
 
     /// The one with this name.

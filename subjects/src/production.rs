@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ratetwin::{Profile, Subject};
+use ratetwin::{Profile, Setup, Subject};
 use ratetwin_limiter::dynamodb::{DynamoDbLimiter, DynamoDbStore};
 use ratetwin_limiter::redis::RedisStore;
 use ratetwin_limiter::sqlite::SqliteStore;
@@ -11,7 +11,7 @@ use ratetwin_limiter::{AsyncStore, Limiter, MemoryLimiter, MemoryStore, Store, S
 use crate::dynamodb::{self, CountersTable, KEY_MAX_BYTES, TABLE};
 use crate::{BuiltIn, Kind};
 
-const VALID: &str = "every generated setting is one that the store takes";
+pub(crate) const VALID: &str = "every generated setting is one that the store takes";
 /// The stores on a backend keep an ended window for 30 seconds, which these share out.
 const LATE_MS: u64 = 15_000;
 const SKEW_MS: u64 = 10_000;
@@ -90,14 +90,15 @@ fn dynamodb_limiter(name: &str) -> Subject {
         .into()
 }
 
+pub(crate) type OnCounters = DynamoDbLimiter<CountersTable>;
+
+pub(crate) fn on_counters(setup: &Setup) -> OnCounters {
+    let table = CountersTable(setup.dynamodb_counters());
+    DynamoDbLimiter::builder(TABLE).clock(setup.clock()).build_on(table).expect(VALID)
+}
+
 fn dynamodb_decisions(name: &str) -> Subject {
-    let open = |setup: &ratetwin::Setup| {
-        DynamoDbLimiter::builder(TABLE)
-            .clock(setup.clock())
-            .build_on(CountersTable(setup.dynamodb_counters()))
-            .expect(VALID)
-    };
-    dynamodb::limiter_subject(name, open).on_dynamodb_counters().default_cases(40_000).into()
+    dynamodb::limiter_subject(name, on_counters).on_dynamodb_counters().default_cases(40_000).into()
 }
 
 fn dynamodb_store(name: &str) -> Subject {
@@ -115,21 +116,23 @@ fn dynamodb_store(name: &str) -> Subject {
     .into()
 }
 
+pub(crate) fn open_redis(setup: &Setup) -> RedisStore {
+    let client = redis::Client::open(setup.redis_url()).expect(VALID);
+    RedisStore::builder(client, setup.window_ms())
+        .prefix(setup.namespace())
+        .timeout(Duration::MAX)
+        .build()
+        .expect(VALID)
+}
+
 fn redis_store(name: &str) -> Subject {
-    Subject::new_async(name, async |setup| {
-        let client = redis::Client::open(setup.redis_url()).expect(VALID);
-        RedisStore::builder(client, setup.window_ms())
-            .prefix(setup.namespace())
-            .timeout(Duration::MAX)
-            .build()
-            .expect(VALID)
-    })
-    .hit(async |store, call| store.hit(call.key(), call.now()).await)
-    .reset(async |store| store.reset().await)
-    .clients()
-    .on_redis()
-    .profile(on_backend())
-    .into()
+    Subject::new_async(name, async |setup| open_redis(setup))
+        .hit(async |store, call| store.hit(call.key(), call.now()).await)
+        .reset(async |store| store.reset().await)
+        .clients()
+        .on_redis()
+        .profile(on_backend())
+        .into()
 }
 
 fn sqlite_store(name: &str) -> Subject {
@@ -160,6 +163,6 @@ impl Drop for Emptied {
     }
 }
 
-fn on_backend() -> Profile {
+pub(crate) fn on_backend() -> Profile {
     Profile::new().backward(true).late_ms(LATE_MS).skew_ms(SKEW_MS)
 }

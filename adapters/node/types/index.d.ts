@@ -49,6 +49,8 @@ export interface Profile {
   key_max_bytes?: number;
   /** Past this many distinct keys, any key may be forgotten. */
   capacity?: number;
+  /** While this many keys are live, a new one may get an error that counts nothing. */
+  ceiling?: number;
   /** How long after its window an entry may still show in `size`. */
   retain_ms?: number;
   /** The server that the harness supplies as `endpoint`. `"tcp"` is a proxy before your own `server`. */

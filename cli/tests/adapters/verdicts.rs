@@ -13,6 +13,7 @@ fn a_profile_that_excuses_everything_is_refused() {
     needs!("python3");
     for (profile, field) in [
         (r#"{"capacity":0}"#, "`capacity`"),
+        (r#"{"ceiling":0}"#, "`ceiling`"),
         (r#"{"key_max_bytes":0}"#, "`key_max_bytes`"),
         (r#"{"other_prefixes":[""]}"#, "`other_prefixes`"),
         (r#"{"cluster":true}"#, "`cluster`"),

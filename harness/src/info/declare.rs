@@ -86,6 +86,8 @@ impl SubjectInfo {
         let profile = &self.profile;
         Err(if profile.capacity == Some(0) {
             "a `capacity` of 0 would excuse any count; leave it out if the store holds any number of keys"
+        } else if profile.ceiling == Some(0) {
+            "a `ceiling` of 0 would excuse any error; leave it out if the store holds any number of keys"
         } else if profile.key_max_bytes == Some(0) {
             "a `key_max_bytes` of 0 would excuse any error; leave it out if keys may be of any length"
         } else if self.other_prefixes.iter().any(String::is_empty) {

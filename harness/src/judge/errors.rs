@@ -2,6 +2,7 @@
 
 use ratetwin_mock::{Exchange, Fault, Outcome as Served};
 
+use super::ceiling::Occupancy;
 use super::recovery::RECOVERY_MS;
 use super::{Evidence, Problem, Ruling};
 use crate::history::Record;
@@ -12,7 +13,11 @@ use crate::scenario::cuts_connection;
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
     let has_breaker = evidence.profile.cooldown_ms > 0;
     let (mut last_fault, mut dead_connections_found) = (None::<&Record>, 0);
+    let mut occupancy = Occupancy::default();
     for (index, record) in evidence.records.iter().enumerate() {
+        if occupancy.turns_away(evidence, index) && !evidence.met_fault(index) {
+            continue;
+        }
         let is_answered = matches!(record.outcome, Outcome::Answered(_));
         let met_trouble = if is_answered {
             has_breaker && evidence.met_fault(index)
@@ -56,7 +61,28 @@ fn is_cooling_down(evidence: &Evidence<'_>, index: usize, fault: &Record) -> boo
         || record.now <= fault.clock().end.saturating_add(cooldown_ms);
     let has_counted =
         evidence.knows_requests(index) && evidence.writes(index).any(|write| !write.changes.is_empty());
-    cooldown_ms > 0 && is_soon && !has_counted && matches!(record.outcome, Outcome::Failed { .. })
+    cooldown_ms > 0
+        && matches!(record.outcome, Outcome::Failed { .. })
+        && !has_counted
+        && (is_soon || waits_for_probe(evidence, index, fault))
+}
+
+/// A breaker is half open until the first call after `fault` is answered, and may fail those that overlap it.
+fn waits_for_probe(evidence: &Evidence<'_>, index: usize, fault: &Record) -> bool {
+    let record = &evidence.records[index];
+    let has_closed_it = |other: &Record| {
+        other.outcome.answer().is_some()
+            && other.ticks.end < record.ticks.start
+            && evidence.same_client(record, other)
+    };
+    let is_probe = |other: usize| {
+        evidence.records[other].outcome.answer().is_some() || evidence.requests(other).next().is_some()
+    };
+    let mut since = evidence
+        .before(index)
+        .map(|(_, other)| other)
+        .take_while(|other| other.ticks.start > fault.ticks.end);
+    evidence.overlapping(index).any(is_probe) && !since.any(has_closed_it)
 }
 
 fn is_excused(evidence: &Evidence<'_>, index: usize) -> bool {

@@ -1,6 +1,7 @@
 //! Judging: a pure function from a scenario and its history to a ruling on each rule.
 
 mod answers;
+mod ceiling;
 mod errors;
 mod evidence;
 mod expiry;

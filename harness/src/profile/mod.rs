@@ -115,6 +115,8 @@ profile! {
     key_max_bytes(u64): Option<u64> = None;
     /// Once more distinct keys than this have been touched, any key may be forgotten.
     capacity(u64): Option<u64> = None;
+    /// While this many keys are live, it may turn a new one away with an error that counts nothing.
+    ceiling(u64): Option<u64> = None;
     /// How long after its window ends an entry may still show in `size`, as seen after a later hit.
     retain_ms(u64): u64 = 0;
     /// A backend entry expires within this many window lengths, plus a minute, of its window's end.

@@ -9,6 +9,7 @@ mod hints;
 mod kit;
 mod layers;
 mod passes;
+mod safeguards;
 mod scenario_files;
 mod suites;
 mod support;

@@ -36,6 +36,7 @@ class Profile(TypedDict, total=False):
     keys: Literal["any", "plain", "one"]
     key_max_bytes: int
     capacity: int
+    ceiling: int
     retain_ms: int
     backend: Literal["dynamodb", "redis", "tcp"]
     server: str

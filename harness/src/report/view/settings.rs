@@ -36,6 +36,7 @@ pub(super) fn describe(failure: &Failure) -> String {
         profile.clock_slack_ms.filter(|&ms| ms > 1).map(|ms| format!("its clock may be {} off", span(ms))),
     );
     parts.extend(profile.capacity.map(|keys| format!("capacity {}", counted(keys, "key"))));
+    parts.extend(profile.ceiling.map(|keys| format!("ceiling {}", counted(keys, "key"))));
 
     for (client, &skew_ms) in scenario.skew_ms.iter().enumerate().filter(|&(_, &skew_ms)| skew_ms != 0) {
         let side = if skew_ms > 0 { "ahead" } else { "behind" };
