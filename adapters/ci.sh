@@ -1,6 +1,6 @@
 #!/bin/sh
-# Lints and tests everything under adapters/. It needs Node 20, Python 3.11, redis-server, and the
-# harness in RATETWIN_BIN or on PATH. `ci.sh install` stops once the packages are installed.
+# Lints and tests everything under adapters/. It needs Node 20, Python 3.11, redis-server, Postgres, memcached,
+# and the harness in RATETWIN_BIN or on PATH. `ci.sh install` stops once the packages are installed.
 # `ci.sh nightly` does what is too slow for every commit: the Rust adapter, which needs cargo, and the survey.
 set -eu
 

@@ -21,6 +21,10 @@ mod mock {}
 mod limiters {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/tower.md")]
+mod tower {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/rust-stores.md")]
 mod rust_stores {}
 

@@ -351,6 +351,13 @@ async fn the_errors_that_redis_6_wraps_are_read_by_their_own_code() {
 }
 
 #[tokio::test]
+async fn a_newer_servers_refusal_of_a_scripts_command_has_counted_nothing() {
+    let refusal = "-ERR ACL failure in script: User default has no permissions to run the 'set' command";
+    let store = builder(&answering(refusal.to_owned()).0, MINUTE).build().unwrap();
+    assert_eq!(failure(store.hit("secret", 0).await), (ErrorKind::Backend, false));
+}
+
+#[tokio::test]
 async fn the_acl_in_the_manual_is_enough() {
     let Some(server) = installed(RedisServer::start()) else { return };
     let manual = include_str!("../../docs/redis-and-sqlite.md");

@@ -42,7 +42,7 @@ impl<C: Clock> MemoryLimiter<C> {
     }
 
     /// This new limiter, holding at most `bytes` of heap, which is 8,192 or more. The window lengths that
-    /// checks use get equal shares.
+    /// checks use get equal shares. Use it with one policy, since the keys of one can crowd out another's.
     ///
     /// A new key for which there is no room is an error of the kind [`Full`](crate::ErrorKind::Full).
     /// The keys that are held go on counting, and there is room again when their windows end.

@@ -23,7 +23,8 @@ const REFUSALS: &[&str] = &[
     "TRYAGAIN",
 ];
 
-const DENIED: &str = "The user executing the script";
+/// How the ACL's refusal of a script's command begins, up to Redis 7.0 and after it. It has no code of its own.
+const DENIED: [&str; 2] = ["The user executing the script", "ACL failure in script"];
 
 pub(super) enum Failure {
     Closed,
@@ -90,19 +91,13 @@ impl Failure {
 /// `ERR Error running script (call to f_…): @user_script:1: @user_script: 1: -READONLY You can't…`.
 fn code_of(error: &ServerError) -> &str {
     let details = error.details().unwrap_or_default();
-    // The ACL's refusal of a script's command has no code, in version 7 as well.
-    if details.starts_with(DENIED) {
-        return "NOPERM";
-    }
     let wrapped =
         details.strip_prefix("Error running script").and_then(|rest| rest.split_once("@user_script: 1: "));
-    match wrapped {
-        Some((_, inner)) if inner.starts_with(DENIED) => "NOPERM",
-        Some((_, inner)) => {
-            inner.strip_prefix('-').and_then(|it| it.split(' ').next()).unwrap_or(error.code())
-        }
-        None => error.code(),
+    let inner = wrapped.map(|(_, inner)| inner);
+    if DENIED.iter().any(|start| inner.unwrap_or(details).starts_with(start)) {
+        return "NOPERM";
     }
+    inner.and_then(|inner| inner.strip_prefix('-')?.split(' ').next()).unwrap_or(error.code())
 }
 
 fn is_not_a_count(error: &ServerError) -> bool {

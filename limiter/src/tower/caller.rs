@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use http::request::Parts;
-use http::{Extensions, Request};
+use http::{Extensions, HeaderMap, Request};
 use ipnet::Ipv6Net;
 
 use super::forwarded::Proxies;
@@ -34,8 +34,14 @@ impl Caller {
             key.extend([":", own]);
             return Some(());
         }
-        let peer = peer(request.extensions())?.to_canonical();
-        match self.proxies.as_ref().map_or(peer, |proxies| proxies.client(peer, request.headers())) {
+        match (peer(request.extensions())?, &self.proxies) {
+            (SocketAddr::V4(peer), None) => write_ipv4(key, *peer.ip()),
+            (peer, _) => self.write_client(key, peer.ip().to_canonical(), request.headers()),
+        }
+    }
+
+    fn write_client(&self, key: &mut String, peer: IpAddr, headers: &HeaderMap) -> Option<()> {
+        match self.proxies.as_ref().map_or(peer, |proxies| proxies.client(peer, headers)) {
             IpAddr::V4(address) => write_ipv4(key, address),
             IpAddr::V6(address) => {
                 write!(key, "@{}", Ipv6Net::new(address, self.ipv6_prefix).ok()?.trunc()).ok()
@@ -60,14 +66,14 @@ fn write_ipv4(key: &mut String, address: Ipv4Addr) -> Option<()> {
 }
 
 #[inline]
-fn peer(extensions: &Extensions) -> Option<IpAddr> {
+fn peer(extensions: &Extensions) -> Option<&SocketAddr> {
     #[cfg(feature = "axum")]
     if let Some(info) = extensions.get::<axum::extract::ConnectInfo<SocketAddr>>() {
-        return Some(info.0.ip());
+        return Some(&info.0);
     }
     #[cfg(feature = "tonic")]
     if let Some(info) = extensions.get::<tonic::transport::server::TcpConnectInfo>() {
-        return Some(info.remote_addr()?.ip());
+        return info.remote_addr.as_ref();
     }
-    extensions.get().map(SocketAddr::ip)
+    extensions.get()
 }

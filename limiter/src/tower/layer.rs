@@ -19,7 +19,8 @@ use crate::{AsyncLimiter, AsyncStore, Clock, Error, Failsafe, Limiter, Policy, S
 /// with different names count apart. The name also shows in the `RateLimit` fields.
 ///
 /// A refusal is a 429 with `Retry-After`. A check that fails closed is a 503, and a request with neither a
-/// key nor an address is a 500. Each has the default of the service's body type, which is empty.
+/// key nor an address is a 500. Each has the default of the service's body type, which is empty. A gRPC
+/// call gets gRPC's own status in place of each.
 ///
 /// ```
 /// use ratetwin_limiter::tower::RateLimitLayer;

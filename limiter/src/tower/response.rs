@@ -42,14 +42,15 @@ fn report_no_key() {
     });
 }
 
-/// A gRPC client takes a bare 429 for an outage, so it is given its own status too.
+/// gRPC has a status of its own, under a 200. Many of its clients would take a 429 for an outage, and retry.
 fn empty<R: Default>(request: &HeaderMap, status: StatusCode, grpc_status: &'static str) -> Response<R> {
     let mut response = Response::new(R::default());
-    *response.status_mut() = status;
-    if let Some(kind) = request.get(CONTENT_TYPE).filter(|it| it.as_bytes().starts_with(b"application/grpc"))
-    {
-        response.headers_mut().insert(CONTENT_TYPE, kind.clone());
-        response.headers_mut().insert("grpc-status", HeaderValue::from_static(grpc_status));
+    match request.get(CONTENT_TYPE).filter(|it| it.as_bytes().starts_with(b"application/grpc")) {
+        None => *response.status_mut() = status,
+        Some(kind) => {
+            response.headers_mut().insert(CONTENT_TYPE, kind.clone());
+            response.headers_mut().insert("grpc-status", HeaderValue::from_static(grpc_status));
+        }
     }
     response
 }

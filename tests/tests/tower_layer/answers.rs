@@ -126,7 +126,7 @@ async fn a_failure_of_the_backend_follows_the_failsafe() {
     assert_eq!([next(&open).await, next(&open).await, next(&closed).await], ["200", "200", "503"]);
     let mut call = from("192.0.2.1:1000");
     call.headers_mut().insert("content-type", "application/grpc+proto".parse().unwrap());
-    assert_eq!(send(&closed, call).await, "503 | content-type: application/grpc+proto | grpc-status: 14");
+    assert_eq!(send(&closed, call).await, "200 | content-type: application/grpc+proto | grpc-status: 14");
 }
 
 #[tokio::test]

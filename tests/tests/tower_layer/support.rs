@@ -28,9 +28,12 @@ pub(crate) async fn serve<B>(_: Request<B>) -> Result<Response<String>, Infallib
     Ok(Response::new("served".to_owned()))
 }
 
-/// The status and each field of a response, which was served if and only if it is a 200.
+/// The status and each field of a response, which was served if and only if it is a 200 with no gRPC error.
 pub(crate) fn shown(response: &Response<String>) -> String {
-    assert_eq!(response.body() == "served", response.status() == 200);
+    assert_eq!(
+        response.body() == "served",
+        response.status() == 200 && !response.headers().contains_key("grpc-status")
+    );
     let fields =
         response.headers().iter().map(|(name, value)| format!(" | {name}: {}", value.to_str().unwrap()));
     response.status().as_str().to_owned() + &fields.collect::<String>()
