@@ -25,7 +25,7 @@ jobs:
           cargo run --release --locked -p ratetwin-cli -- check
           memory-store memory-limiter store-limiter dynamodb-limiter dynamodb-decisions
           dynamodb-store sqlite-store redis-store failsafe breaker redis-breaker
-          memory-store-ceiling memory-limiter-ceiling
+          ceiling-store ceiling-limiter
           --seed ${{ github.run_number }} --shard ${{ matrix.shard }}/4 --time 10m --jobs --keep-going
           --save failures --junit report.xml --html report.html
       - uses: actions/upload-artifact@v4

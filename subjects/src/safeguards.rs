@@ -35,7 +35,7 @@ pub(crate) const ALL: &[BuiltIn] = &[
         on_redis,
     )
     .on_redis(),
-    BuiltIn::new("memory-store-ceiling", Kind::Production, "the memory store, under a low ceiling", |name| {
+    BuiltIn::new("ceiling-store", Kind::Production, "the memory store, under a low ceiling", |name| {
         let open = |setup: &Setup| MemoryStore::new(setup.window_ms())?.with_ceiling(CEILING_BYTES);
         Subject::new(name, move |setup| open(setup).expect(VALID))
             .hit_shared(|store, call| store.hit(&fold_key(call.key()), call.now()))
@@ -45,22 +45,17 @@ pub(crate) const ALL: &[BuiltIn] = &[
             .default_cases(5_000)
             .into()
     }),
-    BuiltIn::new(
-        "memory-limiter-ceiling",
-        Kind::Production,
-        "the memory limiter, under a low ceiling",
-        |name| {
-            Subject::new(name, |setup| {
-                MemoryLimiter::with_clock(setup.clock()).with_ceiling(6 * CEILING_BYTES).expect(VALID)
-            })
-            .check(|limiter, call| limiter.check(&fold_key(call.key()), &call.policy()))
-            .reset(|limiter| limiter.reset())
-            .size(|limiter| limiter.size())
-            .profile(Profile::new().backward(true).ceiling(LEAST_KEYS))
-            .default_cases(5_000)
-            .into()
-        },
-    ),
+    BuiltIn::new("ceiling-limiter", Kind::Production, "the memory limiter, under a low ceiling", |name| {
+        Subject::new(name, |setup| {
+            MemoryLimiter::with_clock(setup.clock()).with_ceiling(6 * CEILING_BYTES).expect(VALID)
+        })
+        .check(|limiter, call| limiter.check(&fold_key(call.key()), &call.policy()))
+        .reset(|limiter| limiter.reset())
+        .size(|limiter| limiter.size())
+        .profile(Profile::new().backward(true).ceiling(LEAST_KEYS))
+        .default_cases(5_000)
+        .into()
+    }),
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -72,8 +72,8 @@ fn a_ceiling_excuses_only_new_keys_while_the_store_is_full() {
 #[test]
 fn campaigns_fill_the_ceilings_and_open_the_breaker() {
     let undeclared = [
-        ("memory-store-ceiling", r#"{"ceiling": null}"#, "no room for a new key"),
-        ("memory-limiter-ceiling", r#"{"ceiling": null}"#, "no room for a new key"),
+        ("ceiling-store", r#"{"ceiling": null}"#, "no room for a new key"),
+        ("ceiling-limiter", r#"{"ceiling": null}"#, "no room for a new key"),
         ("breaker", r#"{"cooldown_ms": 0}"#, "was not asked"),
         ("breaker", r#"{"cooldown_ms": 400}"#, "was not asked"),
     ];
