@@ -65,3 +65,4 @@ jobs:
       # `cargo test` spares the correct stores on a backend the corpus's largest scenarios.
       - run: target/release/ratetwin replay corpus $(target/release/ratetwin list | grep -o 'correct:[a-z0-9-]*' | sed 's/^/--subject=/')
       - run: target/release/examples/zoo
+      - run: cargo test --release --locked -p ratetwin --lib -- --ignored

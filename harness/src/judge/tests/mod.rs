@@ -81,10 +81,9 @@ fn the_judge_agrees_with_brute_force() {
     assert!(verdicts.iter().all(|&count| count > 15_000), "both verdicts must be common: {verdicts:?}");
 }
 
-#[test]
-fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
+fn assert_sixteen_overlapping_calls_are_judged(seeds: u64) {
     let mut refuted = 0;
-    for seed in 0..600 {
+    for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let kind = Kind { policy: seed % 2 == 0, charges_all: seed % 2 == 1, ..Kind::default() };
         let lengths = &Window::ALL[..if kind.policy { rng.usize(1..=6) } else { 1 }];
@@ -98,9 +97,20 @@ fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
         (0..3).for_each(|_| tamper(rng, &mut case));
         let verdict = is_explained(&case);
         assert!(verdict.is_some(), "seed {seed} ran out of budget: {case:?}");
-        refuted += usize::from(verdict == Some(false));
+        refuted += u64::from(verdict == Some(false));
     }
-    assert!(refuted > 200, "only {refuted} tampered histories were refuted");
+    assert!(refuted > seeds / 3, "only {refuted} tampered histories were refuted");
+}
+
+#[test]
+fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
+    assert_sixteen_overlapping_calls_are_judged(100);
+}
+
+#[test]
+#[ignore = "takes minutes: the nightly run has it"]
+fn sixteen_overlapping_calls_are_judged_over_many_seeds() {
+    assert_sixteen_overlapping_calls_are_judged(600);
 }
 
 #[test]
