@@ -6,7 +6,7 @@ use std::slice;
 use ratetwin::{Campaign, Saved, Scenario, Verdict};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-use crate::support::{available, has_redis, only_failure};
+use crate::support::{available, has_backend, has_redis, only_failure, sweep};
 
 fn corpus(folder: &str) -> Vec<Saved> {
     Saved::load(Path::new(env!("CARGO_MANIFEST_DIR")).join("../corpus").join(folder)).unwrap()
@@ -16,10 +16,9 @@ fn is_broken(subject: &BuiltIn) -> bool {
     matches!(subject.kind(), Kind::Broken { .. })
 }
 
-/// The three largest scenarios take 20 seconds on a backend, where only the production subjects get them.
+/// The few large scenarios take minutes on the backends.
 fn is_worth_its_time(subject: &BuiltIn, saved: &Saved) -> bool {
-    let has_backend = subject.needs_redis() || subject.name().contains("dynamodb");
-    subject.kind() != Kind::Correct || !has_backend || saved.scenario().is_none_or(|it| it.calls() < 10_000)
+    !has_backend(subject) || saved.scenario().is_none_or(|it| it.calls() < sweep(100, u64::MAX))
 }
 
 fn verdict(subject: BuiltIn, saved: &Saved) -> Verdict {

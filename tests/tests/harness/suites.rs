@@ -4,7 +4,7 @@ use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunne
 use ratetwin::{Campaign, Checker, Reached, Scenario};
 use ratetwin_mock::{Exception, Reason};
 
-use crate::support::{built_in, has_redis};
+use crate::support::{built_in, has_redis, sweep};
 
 const CLOCKS_AND_KEYS: &[&str] = &[
     "same instant",
@@ -97,7 +97,8 @@ fn store_limiter() {
 
 #[test]
 fn dynamodb_limiter() {
-    let reached = holds("dynamodb-limiter", 1_000, &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
+    let reached =
+        holds("dynamodb-limiter", sweep(300, 1_000), &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
     let exceptions = Exception::ALL.iter().map(|exception| format!("throttle: {}", exception.name()));
     for label in exceptions.chain(Reason::all().map(|reason| format!("throttle reason: {reason}"))) {
         assert!(reached.count(&label) > 0, "never reached {label}");
@@ -106,12 +107,12 @@ fn dynamodb_limiter() {
 
 #[test]
 fn dynamodb_decisions() {
-    holds("dynamodb-decisions", 10_000, &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
+    holds("dynamodb-decisions", sweep(2_000, 10_000), &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
 }
 
 #[test]
 fn dynamodb_store() {
-    holds("dynamodb-store", 600, &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
+    holds("dynamodb-store", sweep(150, 600), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn sqlite_store() {
 #[test]
 fn redis_store() {
     if has_redis() {
-        holds("redis-store", 300, &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
+        holds("redis-store", sweep(150, 300), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
     }
 }
 
@@ -140,7 +141,7 @@ fn a_suite_can_fail_and_proptest_shrinks_its_failure() {
 
 #[test]
 fn the_decisions_alone_have_the_same_histories_as_through_the_sdk() {
-    let campaign = Campaign::new().seed(2).cases(500);
+    let campaign = Campaign::new().seed(2).cases(sweep(100, 500));
     let [wire, fast] = ["dynamodb-limiter", "dynamodb-decisions"].map(|name| campaign.check(built_in(name)));
     wire.assert_passed();
     assert_eq!((wire.digest(), wire.calls(), wire.reached()), (fast.digest(), fast.calls(), fast.reached()));

@@ -34,6 +34,15 @@ pub(crate) fn campaign() -> Campaign {
     Campaign::new().seed(1).cases(300)
 }
 
+/// The size of a sweep in an ordinary run, or in the nightly one, which sets `LONG_SWEEPS`.
+pub(crate) fn sweep<T>(quick: T, long: T) -> T {
+    if std::env::var_os("LONG_SWEEPS").is_some() { long } else { quick }
+}
+
+pub(crate) fn has_backend(subject: &BuiltIn) -> bool {
+    subject.needs_redis() || subject.name().contains("dynamodb")
+}
+
 pub(crate) fn built_in(name: &str) -> Subject {
     BuiltIn::named(name).unwrap().subject()
 }

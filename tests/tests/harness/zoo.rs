@@ -1,33 +1,33 @@
 //! The zoo with a few seeds: every planted fault is caught and shrunk as pinned, and no correct store is blamed.
 
+use std::ops::RangeInclusive;
+
 use ratetwin::{Campaign, Checker, Rule};
 use ratetwin_subjects::{BuiltIn, Kind};
 
-use crate::support::{available, built_in, only_failure, scenario};
+use crate::support::{available, built_in, has_backend, only_failure, scenario, sweep};
 
-/// `docs/zoo.md` has the command that runs twenty.
-const SEEDS: [u64; 2] = [1, 2];
-/// Past the first of each motif but the largest.
-const CASES_ON_A_CORRECT_STORE: u64 = 128;
 const CASES_TO_IDENTIFY: u64 = 64;
 
-fn assert_caught_as_pinned(seed: u64) {
-    for subject in available() {
-        let Kind::Broken { rule, calls } = subject.kind() else { continue };
-        let report = Campaign::new().seed(seed).hints(false).check(subject.subject());
-        let failure = only_failure(&report);
-        assert_eq!((failure.rule(), failure.calls(), failure.is_flaky()), (rule, calls, false), "{report}");
-    }
+/// `docs/zoo.md` has the command that runs twenty.
+fn seeds() -> RangeInclusive<u64> {
+    1..=sweep(1, 2)
 }
 
 #[test]
 fn every_broken_store_is_caught_as_pinned() {
-    assert_caught_as_pinned(SEEDS[0]);
-}
-
-#[test]
-fn every_broken_store_is_caught_as_pinned_with_another_seed() {
-    assert_caught_as_pinned(SEEDS[1]);
+    for subject in available() {
+        let Kind::Broken { rule, calls } = subject.kind() else { continue };
+        for seed in seeds() {
+            let report = Campaign::new().seed(seed).hints(false).check(subject.subject());
+            let failure = only_failure(&report);
+            assert_eq!(
+                (failure.rule(), failure.calls(), failure.is_flaky()),
+                (rule, calls, false),
+                "{report}"
+            );
+        }
+    }
 }
 
 /// With this seed, the sweep's next fault closes the connection before the key's own counts go wrong.
@@ -41,12 +41,10 @@ fn the_first_sweep_of_faults_finds_a_reply_left_on_the_connection() {
 #[test]
 fn no_correct_store_is_blamed() {
     for subject in available().filter(|subject| subject.kind() == Kind::Correct) {
-        for seed in SEEDS {
-            Campaign::new()
-                .seed(seed)
-                .cases(CASES_ON_A_CORRECT_STORE)
-                .check(subject.subject())
-                .assert_passed();
+        // 128 is past the first of each motif but the largest.
+        let cases = if has_backend(&subject) { sweep(40, 128) } else { 128 };
+        for seed in seeds() {
+            Campaign::new().seed(seed).cases(cases).check(subject.subject()).assert_passed();
         }
     }
 }
@@ -54,7 +52,7 @@ fn no_correct_store_is_blamed() {
 #[test]
 fn identify_names_each_algorithm_that_a_correct_store_pins() {
     for subject in available().filter(|subject| subject.algorithm().is_some()) {
-        let found = Campaign::new().seed(SEEDS[0]).cases(CASES_TO_IDENTIFY).identify(subject.subject());
+        let found = Campaign::new().seed(1).cases(CASES_TO_IDENTIFY).identify(subject.subject());
         assert_eq!(found.algorithm(), subject.algorithm(), "{found}");
     }
 }

@@ -19,6 +19,11 @@ use crate::rule::Rules;
 const FORWARD: &[i64] = &[0, 0, 0, 0, 1, 29_999, 30_000, 30_000, 60_000];
 const BOTH_WAYS: &[i64] = &[0, 0, 0, 1, -1, 30_000, -30_000, 60_000, -60_000, 120_000];
 
+/// The size of a sweep in an ordinary run, or in the nightly one, which sets `LONG_SWEEPS`.
+fn sweep<T>(quick: T, long: T) -> T {
+    if std::env::var_os("LONG_SWEEPS").is_some() { long } else { quick }
+}
+
 /// `None` when the judge is out of budget.
 fn is_explained(case: &Case) -> Option<bool> {
     let (run, info) = as_run(case);
@@ -63,8 +68,8 @@ fn any_shape(rng: &mut Rng) -> Shape {
 
 #[test]
 fn the_judge_agrees_with_brute_force() {
-    let mut verdicts = [0, 0];
-    for seed in 0..60_000 {
+    let (seeds, mut verdicts) = (sweep(20_000, 60_000), [0, 0]);
+    for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let shape = any_shape(rng);
         let (mut case, is_honest) = (play(rng, &shape), rng.u8(..4) == 0);
@@ -78,11 +83,12 @@ fn the_judge_agrees_with_brute_force() {
         assert!(expected || !promptly, "seed {seed}: {case:#?}");
         verdicts[usize::from(expected)] += 1;
     }
-    assert!(verdicts.iter().all(|&count| count > 15_000), "both verdicts must be common: {verdicts:?}");
+    assert!(verdicts.iter().all(|&count| count > seeds / 4), "both verdicts must be common: {verdicts:?}");
 }
 
-fn assert_sixteen_overlapping_calls_are_judged(seeds: u64) {
-    let mut refuted = 0;
+#[test]
+fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
+    let (seeds, mut refuted) = (sweep(24, 600), 0);
     for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let kind = Kind { policy: seed % 2 == 0, charges_all: seed % 2 == 1, ..Kind::default() };
@@ -100,17 +106,6 @@ fn assert_sixteen_overlapping_calls_are_judged(seeds: u64) {
         refuted += u64::from(verdict == Some(false));
     }
     assert!(refuted > seeds / 3, "only {refuted} tampered histories were refuted");
-}
-
-#[test]
-fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
-    assert_sixteen_overlapping_calls_are_judged(100);
-}
-
-#[test]
-#[ignore = "takes minutes: the nightly run has it"]
-fn sixteen_overlapping_calls_are_judged_over_many_seeds() {
-    assert_sixteen_overlapping_calls_are_judged(600);
 }
 
 #[test]
