@@ -8,6 +8,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from catalog import HERE, STORES, Finding, Json, Store
 
@@ -34,6 +35,10 @@ def scenario_text(scenario: Json) -> str:
 
 def fields_text(profile: Json) -> str:
     return ", ".join(f"`{field}: {value}`" for field, value in profile.items())
+
+
+def link(text: str, file: Path) -> str:
+    return f"[{text}](../{file.relative_to(HERE.parents[1]).as_posix()})"
 
 
 def table_row(store: Store, greeting: Json, seeds: Sequence[int], cases: int | None) -> str:
@@ -71,10 +76,10 @@ def rediscover(finding: Finding, seeds: Sequence[int]) -> tuple[str, str]:
         f"Rule: *{finding.rule}*. Right: `{smallest['expected']}`. Seen: `{smallest['actual']}`.",
         f"Found with {len(failures)} of {len(seeds)} seeds" + (f", under `{options}`." if options else "."),
         *(["Its threads race for real, so a replay may pass."] if finding.races else []),
-        f"Confirmed by [a direct call](../{finding.confirmation.relative_to(HERE.parents[1]).as_posix()}).",
+        f"Shown by {link('a scenario', finding.file)}, and by {link('a direct call', finding.confirmation)}.",
     ]
     listed = "".join(f"- {fact}\n" for fact in facts)
-    return scenario, f"\n### {finding.title}\n\n{finding.text}\n\n{listed}\n```json\n{scenario}```\n"
+    return scenario, f"\n### {finding.title}\n\n{finding.text}\n\n{listed}"
 
 
 def rewrite_page(names: list[str], name: str, row: str, section: str) -> None:

@@ -77,7 +77,7 @@ def test_documented_behaviour_that_is_left_out_breaks_its_rule(script: str, extr
     assert f"`{script} --with {extra}`" in PAGE
 
 
-def test_the_manual_shows_every_saved_scenario() -> None:
+def test_the_manual_links_every_saved_scenario() -> None:
     for finding in FINDINGS:
         assert finding.text in PAGE
-        assert finding.file.read_text() in PAGE
+        assert f"(../corpus/real/{finding.file.name})" in PAGE
