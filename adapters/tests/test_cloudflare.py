@@ -1,4 +1,4 @@
-"""The stores of docs/cloudflare.md, on Miniflare."""
+"""The Cloudflare stores of docs/backends.md, on Miniflare."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ from test_guide import assert_shows
 
 ADAPTERS = Path(__file__).parents[1]
 EXAMPLES = ADAPTERS / "examples/cloudflare"
-PAGE = (ADAPTERS.parent / "docs/cloudflare.md").read_text()
+PAGE = (ADAPTERS.parent / "docs/backends.md").read_text().split("\n## Cloudflare\n")[1]
 COMMANDS = re.findall(r"^\$ ratetwin (.*?)\n(.*?)(?=^\$|^```)", PAGE, re.DOTALL | re.MULTILINE)
 KINDS = ["d1", "durable-object"]
 

@@ -19,7 +19,7 @@ from ratetwin_adapter import CheckFailed, check
 
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "examples"
-PAGE = (TESTS.parents[1] / "docs/tcp-backend.md").read_text()
+PAGE = (TESTS.parents[1] / "docs/backends.md").read_text()
 SESSIONS = [block.split("```")[0] for block in PAGE.split("```console\n$ ")[1:]]
 
 

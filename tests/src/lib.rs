@@ -1,16 +1,8 @@
 //! Property suites, snapshots and the manual's examples.
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/redis-and-sqlite.md")]
-mod redis_and_sqlite {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/redis-backend.md")]
-mod redis_backend {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/tcp-backend.md")]
-mod tcp_backend {}
+#[doc = include_str!("../../docs/backends.md")]
+mod backends {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/mock.md")]

@@ -360,7 +360,7 @@ async fn a_newer_servers_refusal_of_a_scripts_command_has_counted_nothing() {
 #[tokio::test]
 async fn the_acl_in_the_manual_is_enough() {
     let Some(server) = installed(RedisServer::start()) else { return };
-    let manual = include_str!("../../docs/redis-and-sqlite.md");
+    let manual = include_str!("../../docs/limiters.md");
     ask::<()>(&server, manual.lines().find(|line| line.starts_with("ACL SETUSER")).unwrap());
     let store = builder(&server.url().replace("//", "//limiter:PASSWORD@"), MINUTE).build().unwrap();
     assert_eq!(

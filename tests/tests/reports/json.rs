@@ -34,7 +34,7 @@ fn it_has_the_fields_that_scripts_rely_on() {
 #[test]
 fn the_manual_names_every_field() {
     let report: Value = serde_json::from_str(&Report::new([examples::boundary()]).to_json()).unwrap();
-    let manual = include_str!("../../../docs/reports.md");
+    let (_, manual) = include_str!("../../../docs/formats.md").split_once("## The JSON report").unwrap();
     for object in [&report, &report["subjects"][0], &report["subjects"][0]["failures"][0]] {
         for field in object.as_object().unwrap().keys() {
             assert!(manual.contains(&format!("`{field}`")), "{field}");

@@ -32,7 +32,7 @@ fn each_example_reads_as_its_snapshot() {
 
 #[test]
 fn the_manual_shows_real_reports() {
-    let pages = [include_str!("../../../docs/reports.md"), include_str!("../../../docs/algorithms.md")];
+    let pages = [include_str!("../../../docs/command-line.md"), include_str!("../../../docs/algorithms.md")];
     let blocks = pages.iter().flat_map(|page| page.split("```text\n").skip(1));
     let shown: Vec<String> = blocks.map(|block| steady(block.split_once("```").unwrap().0)).collect();
     assert_eq!(
