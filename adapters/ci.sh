@@ -28,8 +28,9 @@ if [ "${1:-}" = nightly ]; then
 fi
 
 npm run --silent lint
-.venv/bin/ruff format --config pyproject.toml --check . ../cli/tests/adapters ../cli/tests/release
-.venv/bin/ruff check --config pyproject.toml . ../cli/tests/adapters ../cli/tests/release
+set -- . ../cli/tests/adapters ../cli/tests/release ../cli/packaging/build ../cli/packaging/test
+.venv/bin/ruff format --config pyproject.toml --check "$@"
+.venv/bin/ruff check --config pyproject.toml "$@"
 .venv/bin/mypy
 
 node --test --test-reporter=spec node/test/*.test.js

@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
@@ -81,10 +82,22 @@ function flags(options) {
   ];
 }
 
+/** @returns {[string, ...string[]]} */
+function findCommand() {
+  if (process.env.RATETWIN_BIN) return [process.env.RATETWIN_BIN];
+  // A helper that was installed from its folder is a link, and lies outside the user's project.
+  for (const from of [import.meta.url, resolve(process.argv[1] ?? "index.js"), resolve("index.js")]) {
+    try {
+      return [process.execPath, createRequire(from).resolve("ratetwin/bin/ratetwin.js")];
+    } catch {}
+  }
+  return ["ratetwin"];
+}
+
 /** @param {string[]} args */
 async function run(args) {
-  const binary = process.env.RATETWIN_BIN || "ratetwin";
-  const child = spawn(binary, args, { stdio: ["ignore", "pipe", "pipe"] });
+  const [binary, ...launcher] = findCommand();
+  const child = spawn(binary, [...launcher, ...args], { stdio: ["ignore", "pipe", "pipe"] });
   try {
     const [[status], out, log] = await Promise.all([
       once(child, "close"),

@@ -47,7 +47,9 @@ export class CheckFailed extends Error {
 }
 
 /**
- * Checks an adapter with the binary that `RATETWIN_BIN` names, or else `ratetwin` on `PATH`.
+ * Checks an adapter with the binary that `RATETWIN_BIN` names, or else that of the package `ratetwin`, or else
+ * the one on `PATH`.
+ *
  * `adapter` is a script for this Node to run, or a whole command as an array. A script that is not in the
  * working directory is looked for beside the calling file, and `save` and `waive` are then relative to that
  * too. A pass repeats the harness's warnings.

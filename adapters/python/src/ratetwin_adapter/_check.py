@@ -45,7 +45,7 @@ def check(
     profile: Profile | None = None,
     args: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Checks an adapter with the binary that `RATETWIN_BIN` names, or else `ratetwin` on `PATH`.
+    """Checks an adapter with the binary that `RATETWIN_BIN` names, or the wheel's, or the one on `PATH`.
 
     `adapter` is a script for this Python to run, or a whole command as a list. A script that is not in
     the working directory is looked for beside the calling file, and `save` and `waive` are then relative to
@@ -54,7 +54,7 @@ def check(
     warnings, and under `verbose` prints its report.
     """
     __tracebackhide__ = True
-    binary = os.environ.get("RATETWIN_BIN") or "ratetwin"
+    binary = os.environ.get("RATETWIN_BIN") or _packaged_binary() or "ratetwin"
     waived = [waive] if isinstance(waive, str | os.PathLike) else waive
     if isinstance(adapter, str | os.PathLike):
         if home := _callers_folder_with(adapter):
@@ -97,6 +97,21 @@ def check(
             print(run.stdout, end="")
         return report
     raise CheckFailed(run.stdout + run.stderr, "fail" if run.returncode == 1 else "inconclusive", report)
+
+
+def _packaged_binary() -> str | None:
+    """The command that the `ratetwin` wheel installed, whose folder need not be on `PATH`."""
+    # Slow to import, and no adapter needs it.
+    from importlib import metadata
+
+    try:
+        wheel = metadata.distribution("ratetwin")
+    except metadata.PackageNotFoundError:
+        return None
+    # `pip install --target` moves the command to `bin/` after it has recorded another path.
+    paths = ["bin/ratetwin", *(str(file) for file in wheel.files or () if file.name == "ratetwin")]
+    located = (Path(str(wheel.locate_file(path))) for path in paths)
+    return next((str(path.resolve()) for path in located if path.is_file()), None)
 
 
 def _callers_folder_with(script: _Path) -> Path | None:
