@@ -10,6 +10,8 @@
 //! the scenario's clock and faults, and `tcp` brings faults to a server of your own. `html` and `junit` add
 //! those reports, and `schema` the JSON Schema.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod ability;
 mod adapter;
 mod campaign;

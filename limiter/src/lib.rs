@@ -1,5 +1,7 @@
 //! Fixed-window rate limiters on memory, DynamoDB, Redis and SQLite.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod breaker;
 mod clock;
 mod contract;

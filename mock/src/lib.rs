@@ -1,5 +1,6 @@
 //! DynamoDB and Redis under a virtual clock and scripted faults, and those faults for any TCP server.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // Only DynamoDB uses the whole of the shared layer.
 #![cfg_attr(not(feature = "dynamodb"), allow(dead_code))]
 

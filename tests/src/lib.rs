@@ -43,3 +43,23 @@ mod fuzzing {}
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../harness/README.md")]
+mod harness_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../limiter/README.md")]
+mod limiter_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../mock/README.md")]
+mod mock_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../reference/README.md")]
+mod reference_readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../subjects/README.md")]
+mod subjects_readme {}
