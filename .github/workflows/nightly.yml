@@ -17,7 +17,7 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
       - run: rustup toolchain install stable --profile minimal && rustup default stable
       # Every shard takes the run's number as its seed, so together they run one campaign.
@@ -28,7 +28,7 @@ jobs:
           ceiling-store ceiling-limiter
           --seed ${{ github.run_number }} --shard ${{ matrix.shard }}/4 --time 10m --jobs --keep-going
           --save failures --junit report.xml --html report.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: shard-${{ matrix.shard }}
@@ -40,11 +40,11 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with:
           node-version: 20
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
@@ -58,11 +58,31 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 300
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
       - run: rustup toolchain install stable --profile minimal && rustup default stable
       - run: cargo build --release --locked --workspace --bins --examples
       # `cargo test` spares the correct stores on a backend the corpus's largest scenarios.
-      - run: target/release/ratetwin replay corpus $(target/release/ratetwin list | grep -o 'correct:[a-z0-9-]*' | sed 's/^/--subject=/')
+      - run: target/release/ratetwin list | grep -o 'correct:[a-z0-9-]*' | sed 's/^/--subject=/' | xargs target/release/ratetwin replay corpus
       - run: target/release/examples/zoo
-      - run: cargo test --release --locked -p ratetwin --lib -- --ignored
+
+  sweeps:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 300
+    steps:
+      - uses: actions/checkout@v7
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: rustup toolchain install stable --profile minimal && rustup default stable
+      - run: cargo test --release --locked --workspace -- --ignored
+
+  fuzz:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    steps:
+      - uses: actions/checkout@v7
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: cargo build --locked -p ratetwin-cli
+      - run: FUZZ_SECONDS=600 fuzz/ci.sh
+        env:
+          RATETWIN_BIN: target/debug/ratetwin
