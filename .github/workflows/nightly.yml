@@ -61,19 +61,23 @@ jobs:
       - uses: actions/checkout@v7
       - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
       - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: cargo build --release --locked --workspace --bins --examples
-      # `cargo test` spares the correct stores on a backend the corpus's largest scenarios.
-      - run: target/release/ratetwin list | grep -o 'correct:[a-z0-9-]*' | sed 's/^/--subject=/' | xargs target/release/ratetwin replay corpus
-      - run: target/release/examples/zoo
+      - run: cargo run --release --locked -p ratetwin-subjects --example zoo
 
   sweeps:
     runs-on: ubuntu-24.04
     timeout-minutes: 300
     steps:
       - uses: actions/checkout@v7
-      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
-      - run: rustup toolchain install stable --profile minimal && rustup default stable
-      - run: cargo test --release --locked --workspace -- --ignored
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 20
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: LONG_SWEEPS=1 .ci/run
 
   fuzz:
     runs-on: ubuntu-24.04
