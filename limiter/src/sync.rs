@@ -5,3 +5,6 @@ pub(crate) use std::sync::{Mutex, MutexGuard};
 
 /// How many locks a busy window's keys are spread over.
 pub(crate) const SHARDS: usize = 256;
+
+/// How often a thread tries a held lock again before it sleeps.
+pub(crate) const TRIES: usize = 16;

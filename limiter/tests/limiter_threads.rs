@@ -14,6 +14,8 @@ mod sync {
 
     /// With 256, nearly every step of a schedule would be a walk over empty shards.
     pub(crate) const SHARDS: usize = 2;
+    /// So that schedules reach both a try that succeeds and the sleep.
+    pub(crate) const TRIES: usize = 1;
 }
 
 use std::sync::Arc;

@@ -8,6 +8,7 @@ mod ceiling;
 mod counters;
 mod index;
 mod limiter;
+mod lock;
 mod slot;
 mod store;
 mod table;

@@ -7,12 +7,13 @@
 //! Locks are taken root first, then one shard.
 
 use std::array;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{OnceLock, PoisonError, TryLockError};
 
 use super::ceiling::{Full, Share};
+use super::lock::Lock;
 use super::table::{Key, Table};
-use crate::sync::{AtomicU64, Mutex, MutexGuard, SHARDS};
+use crate::sync::{AtomicU64, MutexGuard, SHARDS};
 
 /// A window spreads once its keys fill this much: some 600 keys of 16 bytes.
 const SPREAD_BYTES: usize = 16 << 10;
@@ -32,7 +33,7 @@ pub(super) struct Slot {
     shards: OnceLock<Box<[Shard; SHARDS]>>,
     /// Keeps the lock's cache line apart from what every hit reads first.
     _gap: [u64; 7],
-    root: Mutex<Root>,
+    root: Lock<Root>,
 }
 
 struct Root {
@@ -48,7 +49,7 @@ struct Root {
 
 /// One to a cache line, so that threads on different shards do not slow each other.
 #[repr(align(64))]
-struct Shard(Mutex<Table>);
+struct Shard(Lock<Table>);
 
 /// A slot that no other thread can move to another window.
 pub(super) struct Held<'a> {
@@ -60,7 +61,7 @@ impl Slot {
     #[inline]
     pub(super) fn new(share: Share) -> Self {
         let root = Root { end: 0, table: Table::new(share), contended: false, ended: Vec::new() };
-        Self { spread_end: AtomicU64::new(0), shards: OnceLock::new(), _gap: [0; 7], root: Mutex::new(root) }
+        Self { spread_end: AtomicU64::new(0), shards: OnceLock::new(), _gap: [0; 7], root: Lock::new(root) }
     }
 
     /// [`Table::add_below`] without the root's lock, if the window that ends at `end` is here and spread.
@@ -76,15 +77,11 @@ impl Slot {
 
     #[inline(always)]
     pub(super) fn hold(&self) -> Held<'_> {
-        let root = match self.root.try_lock() {
-            Ok(root) => root,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => {
-                let mut root = self.root.lock().unwrap_or_else(PoisonError::into_inner);
-                root.contended = true;
-                root
-            }
-        };
+        let root = self.root.try_lock().unwrap_or_else(|| {
+            let mut root = self.root.wait();
+            root.contended = true;
+            root
+        });
         Held { slot: self, root }
     }
 
@@ -164,7 +161,7 @@ impl<'a> Held<'a> {
         {
             return;
         }
-        let empty = |_| Shard(Mutex::new(Table::new(share.clone())));
+        let empty = |_| Shard(Lock::new(Table::new(share.clone())));
         let shards = self.slot.shards.get_or_init(|| Box::new(array::from_fn(empty)));
         let copied = self.root.table.entries().try_for_each(|(bytes, count)| {
             let key = Key::new(bytes, newest.seed);
@@ -191,7 +188,7 @@ impl<'a> Held<'a> {
 impl Shard {
     #[inline]
     fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
