@@ -6,7 +6,6 @@
 //!
 //! Locks are taken root first, then one shard.
 
-use std::array;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -21,7 +20,7 @@ const SPREAD_BYTES: usize = 16 << 10;
 const REUSE_BYTES: usize = 2 << 10;
 /// A call stops freeing ended windows once it has freed this much. The next call goes on.
 pub(super) const FREE_BYTES: usize = 4 << 20;
-/// What a slot keeps once it has spread: the shards, and a list of ended tables, the spare's among them.
+/// What a slot needs once it has spread: the shards, and a list of ended tables, the spare's among them.
 const SHARDS_BYTES: usize = SHARDS * (size_of::<Shard>() + 4 * size_of::<Table>());
 /// Under a ceiling, a window stays in one table unless there is this much room to spread.
 const SPREAD_ROOM_BYTES: usize = 1 << 20;
@@ -47,9 +46,14 @@ struct Root {
     ended: Vec<Table>,
 }
 
-/// One to a cache line, so that threads on different shards do not slow each other.
+type Shard = Lock<OwnLine>;
+
+/// Keeps a table off its lock's cache line. A hit on a present key only reads this line, so every core
+/// keeps a copy, and can fetch the record while the lock's line is still on its way from another core.
 #[repr(align(64))]
-struct Shard(Lock<Table>);
+struct OwnLine {
+    table: Table,
+}
 
 /// A slot that no other thread can move to another window.
 pub(super) struct Held<'a> {
@@ -70,9 +74,9 @@ impl Slot {
         if self.spread_end.load(Acquire) != end {
             return None;
         }
-        let mut table = self.shards.get()?[shard_of(key)].lock();
+        let mut shard = self.shards.get()?[shard_of(key)].lock();
         // The window may have ended while this thread waited for the shard.
-        if self.spread_end.load(Acquire) == end { Some(table.add_below(key, cap)) } else { None }
+        if self.spread_end.load(Acquire) == end { Some(shard.table.add_below(key, cap)) } else { None }
     }
 
     #[inline(always)]
@@ -90,7 +94,12 @@ impl Slot {
     pub(super) fn free_ended(&self, budget: usize) -> bool {
         let mut freed = 0;
         while freed < budget {
-            let Some(table) = self.hold().root.ended.pop() else { break };
+            let mut held = self.hold();
+            let Some(table) = held.root.ended.pop() else {
+                held.root.ended.shrink_to_fit();
+                break;
+            };
+            drop(held);
             freed += table.bytes();
         }
         freed > 0
@@ -118,7 +127,7 @@ impl<'a> Held<'a> {
         self.root.end = end;
         if let Some(shards) = self.spread_shards() {
             self.slot.spread_end.store(0, Release);
-            let tables = shards.iter().map(|shard| shard.lock().take());
+            let tables = shards.iter().map(|shard| shard.lock().table.take());
             self.root.ended.extend(tables.filter(|table| table.len() > 0));
         } else if self.root.table.bytes() <= REUSE_BYTES {
             self.root.table.clear();
@@ -138,7 +147,7 @@ impl<'a> Held<'a> {
     #[inline(always)]
     pub(super) fn add_below(mut self, key: &Key<'_>, cap: u64) -> Result<u64, Full> {
         if let Some(shards) = self.spread_shards() {
-            return shards[shard_of(key)].lock().add_below(key, cap);
+            return shards[shard_of(key)].lock().table.add_below(key, cap);
         }
         let before = self.root.table.add_below(key, cap);
         if !self.root.ended.is_empty() {
@@ -161,15 +170,14 @@ impl<'a> Held<'a> {
         {
             return;
         }
-        let empty = |_| Shard(Lock::new(Table::new(share.clone())));
-        let shards = self.slot.shards.get_or_init(|| Box::new(array::from_fn(empty)));
+        let shards = self.slot.shards.get_or_init(|| empty_shards(share));
         let copied = self.root.table.entries().try_for_each(|(bytes, count)| {
             let key = Key::new(bytes, newest.seed);
-            shards[shard_of(&key)].lock().insert(&key, count)
+            shards[shard_of(&key)].lock().table.insert(&key, count)
         });
         // Another window may have taken the room since.
         if copied.is_err() {
-            return shards.iter().for_each(|shard| drop(shard.lock().take()));
+            return shards.iter().for_each(|shard| drop(shard.lock().table.take()));
         }
         self.root.table.take();
         self.root.contended = false;
@@ -179,17 +187,16 @@ impl<'a> Held<'a> {
     #[inline]
     pub(super) fn len(&self) -> usize {
         match self.spread_shards() {
-            Some(shards) => shards.iter().map(|shard| shard.lock().len()).sum(),
+            Some(shards) => shards.iter().map(|shard| shard.lock().table.len()).sum(),
             None => self.root.table.len(),
         }
     }
 }
 
-impl Shard {
-    #[inline]
-    fn lock(&self) -> MutexGuard<'_, Table> {
-        self.0.lock()
-    }
+/// Builds them on the heap, since an array would be copied there through the stack.
+fn empty_shards(share: &Share) -> Box<[Shard; SHARDS]> {
+    let empty = |_| Shard::new(OwnLine { table: Table::new(share.clone()) });
+    Box::<[Shard]>::from_iter((0..SHARDS).map(empty)).try_into().ok().expect("there are `SHARDS` of them")
 }
 
 /// Uses the hash's low bits, because an index uses the high ones.
