@@ -58,6 +58,8 @@ pub use rule::Rule;
 pub use run::{Call, Setup};
 pub use scenario::Scenario;
 pub use strategy::{ScenarioTree, Scenarios};
+#[doc(hidden)]
+pub use subject::bare as __bare;
 pub use subject::{Async, Blocking, Subject, SubjectBuilder};
 
 /// The folder in which failures are saved when no other is named.

@@ -7,6 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use super::Subject;
+use super::bare::Bare;
 use super::instances::OFFERED;
 use super::session::{LocalSession, Opener};
 use crate::info::{Amend, Driver, SubjectInfo};
@@ -129,6 +130,7 @@ impl<Closures> SubjectBuilder<Closures> {
     fn into_subject(self, opener: impl FnOnce(Closures) -> Opener) -> Subject {
         let Self { closures, info, supply, counts } = self;
         let (name, opener) = (info.name.clone(), opener(closures));
+        let bare = Bare::new(&info, &opener).map(Arc::new);
         let connect = move |_: &_, amend: &Amend| {
             if !counts {
                 return Err(Error::new(
@@ -142,7 +144,7 @@ impl<Closures> SubjectBuilder<Closures> {
             }
             LocalSession::start(amended, supply, opener.clone())
         };
-        Subject { name, start: Arc::new(connect), replay_arguments: None }
+        Subject { name, start: Arc::new(connect), bare, replay_arguments: None }
     }
 }
 

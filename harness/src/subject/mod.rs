@@ -1,5 +1,7 @@
 //! The thing under test, and how an author describes one.
 
+#[doc(hidden)]
+pub mod bare;
 mod builder;
 mod instances;
 mod session;
@@ -30,6 +32,7 @@ type Start = dyn Fn(&Timeouts, &Amend) -> Result<Box<dyn Session>, Error> + Send
 pub struct Subject {
     name: String,
     start: Arc<Start>,
+    bare: Option<Arc<bare::Bare>>,
     pub(crate) replay_arguments: Option<Vec<String>>,
 }
 
@@ -59,6 +62,7 @@ impl Subject {
             name: words.join(" "),
             replay_arguments: Some(std::iter::once("--".into()).chain(words).collect()),
             start: Arc::new(move |timeouts, amend| crate::adapter::connect(&command, timeouts, amend)),
+            bare: None,
         }
     }
 
@@ -98,12 +102,18 @@ impl Subject {
         let (start, first) = (self.start, Arc::new(first));
         let start: Arc<Start> =
             Arc::new(move |timeouts, then| start(timeouts, &|info| first(info).and_then(|()| then(info))));
-        Self { start, ..self }
+        Self { start, bare: None, ..self }
     }
 
     pub(crate) fn connect(&self) -> Arc<Connect> {
         let start = Arc::clone(&self.start);
         Arc::new(move |timeouts| start(timeouts, &|_| Ok(())))
+    }
+
+    /// Its closures, if it is written in Rust, needs no backend and has no field overridden.
+    #[doc(hidden)]
+    pub fn __bare(&self) -> Option<&bare::Bare> {
+        self.bare.as_deref()
     }
 
     /// Its name. An adapter's is its command until it has greeted.
