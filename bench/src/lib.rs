@@ -1,5 +1,6 @@
 //! Benchmarks of the harness and the limiters beside their peers.
 
+pub mod faults;
 pub mod growth;
 pub mod harness;
 mod heap;

@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
-use ratetwin_bench::{growth, harness, layer, limiters, mock, twins};
+use ratetwin_bench::{faults, growth, harness, layer, limiters, mock, twins};
 
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
 
 const GROUPS: &[Group] = &[
     ("harness", harness::run),
+    ("faults", faults::run),
     ("growth", growth::run),
     ("twins", twins::run),
     ("limiters", limiters::run),
