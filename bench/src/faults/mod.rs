@@ -57,7 +57,7 @@ fn compare(stores: &[Subject], sides: [Side<'_>; 2], marks_ms: &[u64], seeds: u6
 
     let heads = String::from_iter(marks.iter().map(|mark| format!(" in {mark:?} |")));
     println!(
-        "\n| caught of {}, over {seeds} seeds |{heads}\n|---|{}",
+        "\n| caught of {}, seeds 1 to {seeds} |{heads}\n|---|{}",
         stores.len(),
         "--:|".repeat(marks.len())
     );

@@ -68,7 +68,13 @@ impl Trial<'_> {
         // It has no corpus, and leaves any artifact in its working folder.
         let folder = tempfile::tempdir().expect("a temporary folder can be made");
         let output = Command::new(target)
-            .args([&format!("-seed={}", self.seed), "-len_control=0", "-timeout=60", "-verbosity=0"])
+            .args([
+                &format!("-seed={}", self.seed),
+                "-len_control=0",
+                "-timeout=60",
+                "-print_funcs=0",
+                "-verbosity=0",
+            ])
             .env("RATETWIN_CANARY", self.store.name())
             .env("RATETWIN_CAP_MS", self.cap.as_millis().to_string())
             .current_dir(&folder)

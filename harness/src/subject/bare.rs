@@ -62,6 +62,9 @@ pub struct Said {
     pub reset_at: Option<f64>,
     pub retry_after_ms: Option<f64>,
     pub refused_by: Option<Window>,
+    /// The cap of the window that refused, and the time until it ends.
+    pub cap: Option<f64>,
+    pub reset_in_ms: Option<f64>,
 }
 
 /// What a store said, or its error or panic.
@@ -179,6 +182,8 @@ fn respond(outcome: Result<Outcome, Box<str>>) -> Response {
             reset_at: answer.reset_at.map(Number::get),
             retry_after_ms: answer.wait_ms(),
             refused_by: answer.refusal.and_then(|named| named.window),
+            cap: answer.refusal.and_then(|named| named.limit).map(Number::get),
+            reset_in_ms: answer.refusal.and_then(|named| named.reset_in_ms).map(Number::get),
         }),
         failure => Err(format!("{failure:?}").into()),
     }

@@ -10,6 +10,7 @@ use ratetwin::{Ability, Policy, PolicyCharges, Window};
 use super::spec::{Design, Spec};
 
 const DAY_MS: u64 = 86_400_000;
+const LONGEST_FILL_MS: u64 = 3_650 * DAY_MS;
 const YEAR_2025_MS: u64 = 1_735_689_600_000;
 const YEAR_2100_MS: u64 = 4_102_444_800_000;
 
@@ -91,9 +92,11 @@ fn settings(spec: &Spec, store: &Bare) -> impl Strategy<Value = Settings> + use<
     (length(), amount(), proptest::option::of(amount()), length(), now).prop_map(
         move |(window_ms, limit, size, block_ms, now)| {
             let limit = limit.clamp(*limits.start(), *limits.end());
+            let window_ms =
+                step * (window_ms / step).clamp(windows.start().div_ceil(step), windows.end() / step);
+            let size_max = size_max.min(LONGEST_FILL_MS * limit / window_ms);
             Settings {
-                window_ms: step
-                    * (window_ms / step).clamp(windows.start().div_ceil(step), windows.end() / step),
+                window_ms,
                 limit,
                 bucket_size: if has_size { size.unwrap_or(limit).min(size_max) } else { limit },
                 block_ms,

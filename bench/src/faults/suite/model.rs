@@ -1,6 +1,6 @@
 //! The suite's assertions on each answer.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use ratetwin::__bare::{Method, Request, Response, Said};
 use ratetwin::{Policy, PolicyCharges, Window};
@@ -26,6 +26,10 @@ pub(super) struct Model<'a> {
     /// Every key that has been touched.
     pub(super) keys: HashMap<String, Key>,
     pub(super) latest: u64,
+    /// For each length of window, the last hit that gave the store a chance to drop old entries.
+    pub(super) swept: BTreeMap<u64, u64>,
+    /// Until then, the store may hold what a hit from the past left behind.
+    pub(super) untidy_until: u64,
 }
 
 impl Model<'_> {
@@ -43,12 +47,24 @@ impl Model<'_> {
                 matches!(request.method, Method::Hit(cost) if cost > meter.settings.bucket_size);
             return ensure(is_turned_away || is_too_costly && meter.spec.design != Design::Fixed, "an error");
         };
+        let window_ms = meter.settings.window_ms;
+        if let Method::Check(policy) = request.method {
+            let reached = policy.caps().take(if said.allowed == Some(true) { usize::MAX } else { 1 });
+            self.swept.extend(reached.map(|(window, _)| (window.length_ms(), time.now)));
+        } else if let Method::Hit(_) = request.method {
+            self.swept.insert(window_ms, time.now);
+        }
+        if time.now + meter.spec.skew_ms < time.latest {
+            self.untidy_until = time.latest + window_ms + meter.spec.retain_ms;
+        }
         match request.method {
             Method::Forget => *key = Key::default(),
             Method::Reset => self.keys.values_mut().for_each(|key| *key = Key::default()),
             Method::Size => {
-                let entries: usize = self.keys.values().map(|key| meter.entries(key, time.now)).sum();
-                let is_unknown = self.keys.values().any(|key| key.is_unknown);
+                let swept = |length| self.swept.get(&length).copied().unwrap_or(0);
+                let entries: usize = self.keys.values().map(|key| meter.entries(key, swept)).sum();
+                let is_unknown =
+                    swept(window_ms) < self.untidy_until || self.keys.values().any(|key| key.is_unknown);
                 ensure(is_unknown || is_within(said.count, 0, entries as u64), "too many entries")?;
             }
             _ if key.is_unknown => {}
@@ -60,7 +76,7 @@ impl Model<'_> {
                 ensure(is_within(said.count, least, most), "a wrong peek")?;
             }
             Method::Refund => {
-                let window = meter.window(key, meter.settings.window_ms, time.now);
+                let window = meter.window(key, window_ms, time.now);
                 if window.count > 0 {
                     key.keep(Counted { count: window.count - 1, ..window });
                 }
@@ -93,7 +109,7 @@ fn hit(meter: Meter<'_>, key: &mut Key, time: Time, cost: u64, said: &Said) -> C
     let is_allowed = said.allowed.unwrap_or(least + cost <= size);
     ensure(!is_allowed || least + cost <= size, "allowed over the limit")?;
     ensure(is_allowed || most + cost > size, "refused under the limit")?;
-    let charged = if is_allowed || spec.charges_refusals { cost } else { 0 };
+    let charged = if is_allowed || spec.charges_refusals && spec.design != Design::Any { cost } else { 0 };
     if is_fixed {
         key.keep(Counted { count: window.count + charged, ..window });
     } else {
@@ -109,9 +125,11 @@ fn hit(meter: Meter<'_>, key: &mut Key, time: Time, cost: u64, said: &Said) -> C
         let counts = |own| is_within(said.count, least + own, most + own);
         ensure(counts(charged) || counts(cost), "a wrong count")?;
     }
-    let left = |used: u64| size.saturating_sub(used + charged);
-    let says_none = !is_allowed && said.remaining == Some(0.0);
-    ensure(says_none || is_within(said.remaining, left(most), left(least)), "a wrong `remaining`")?;
+    if said.remaining.is_some_and(|remaining| is_allowed || remaining != 0.0) {
+        let (least, most) = meter.used(key, time);
+        let is_right = is_within(said.remaining, size.saturating_sub(most), size.saturating_sub(least));
+        ensure(is_right, "a wrong `remaining`")?;
+    }
     if is_fixed && window.until > time.latest {
         let (end, off) = (window.until - u64::from(spec.holds_its_end), spec.reset_slack_ms);
         ensure(is_within(said.reset_at, end.saturating_sub(off), end + off), "a wrong `reset_at`")?;
@@ -159,7 +177,11 @@ fn check(meter: Meter<'_>, key: &mut Key, time: Time, policy: Policy, said: &Sai
     if let Some(named) = said.refused_by {
         ensure(may_name.contains(&named), "the wrong window")?;
         let (end, off) = (of(key, named).until, meter.spec.reset_slack_ms);
-        ensure(is_within(said.reset_at, end.saturating_sub(off), end + off), "a wrong `reset_at`")?;
+        let is_end = |at: Option<f64>| is_within(at, end.saturating_sub(off), end + off);
+        let after_wait = said.reset_in_ms.map(|wait| time.now as f64 + wait);
+        ensure(is_end(said.reset_at) && is_end(after_wait), "a wrong end of the window")?;
+        let cap = policy.cap(named).unwrap_or(0);
+        ensure(is_within(said.cap, cap, cap), "a wrong cap")?;
     }
     for (window, _) in policy.caps() {
         let is_charged = match meter.spec.design {

@@ -1,6 +1,7 @@
 //! Running one case on a store and on the model.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
@@ -17,8 +18,6 @@ use super::usage::{Key, Meter};
 
 const CALLERS: u8 = 4;
 const LONGEST_RUN: u64 = 2_000;
-/// How often an asynchronous store's own tasks are let run after the clock has moved.
-const TURNS: usize = 8;
 
 struct Player<'a, 's> {
     store: &'a Store<'s>,
@@ -40,6 +39,8 @@ pub(super) async fn play(store: &Bare, spec: &Spec, case: &Case) -> Result<(), S
         meter,
         keys: keys.iter().map(|&key| (key.into(), Key::default())).collect(),
         latest: case.settings.now,
+        swept: BTreeMap::new(),
+        untidy_until: 0,
     };
     let began = store.is_async().then(Instant::now);
     let test = async |store: &Store<'_>| {
@@ -141,15 +142,21 @@ impl Player<'_, '_> {
         if now <= self.model.latest {
             return;
         }
+        self.let_tasks_run().await;
         self.model.latest = now;
         for client in 0..settings.clients {
             self.store.set_clock(client, now - u64::from(client) * self.case.behind_ms);
         }
         if let Some(began) = self.began {
             tokio::time::advance(began + Duration::from_millis(now - settings.now) - Instant::now()).await;
-            for _ in 0..TURNS {
-                tokio::task::yield_now().await;
-            }
+        }
+        self.let_tasks_run().await;
+    }
+
+    /// An asynchronous store may have a task for each key, and tokio runs a few dozen in a turn.
+    async fn let_tasks_run(&self) {
+        for _ in 0..self.began.map_or(0, |_| 4 + self.flooded / 32) {
+            tokio::task::yield_now().await;
         }
     }
 

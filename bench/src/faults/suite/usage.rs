@@ -76,7 +76,10 @@ impl Meter<'_> {
             0 => 0,
             age => age + slack,
         };
-        let youngest = |hits: &Hits| time.now.saturating_sub(hits.time.latest + slack);
+        let youngest = |hits: &Hits| match time.now.checked_sub(hits.time.latest) {
+            Some(age) => age.saturating_sub(slack) as f64,
+            None => -((hits.time.latest - time.now + slack) as f64),
+        };
         let sum = |amount: &dyn Fn(&Hits) -> Option<u64>| key.hits.iter().filter_map(amount).sum::<u64>();
         match self.spec.design {
             Design::Fixed | Design::Policy(_) => {
@@ -86,7 +89,7 @@ impl Meter<'_> {
             }
             Design::Log => (
                 sum(&|hits| (oldest(hits) < window_ms).then_some(hits.charged)),
-                sum(&|hits| (youngest(hits) <= window_ms).then_some(hits.charged)),
+                sum(&|hits| (youngest(hits) <= window_ms as f64).then_some(hits.charged)),
             ),
             Design::Counter => {
                 // A refusal may keep a chain of windows going, or not.
@@ -104,15 +107,19 @@ impl Meter<'_> {
                 let lumps_per_ms = limit as f64 / lump / window_ms as f64;
                 for hits in key.hits.iter().rev() {
                     spent += hits.charged as f64;
+                    // A store may be off by a microsecond for each token and each hit.
                     error_ms += (hits.charged + hits.calls) as f64 / 1e3;
                     longest = longest.max(oldest(hits));
                     let most = if longest == 0 { 0.0 } else { (longest as f64 + error_ms) * lumps_per_ms };
                     let most = if refill == Refill::Continuous { most.floor() } else { most.ceil() };
-                    let least = ((youngest(hits) as f64 - error_ms) * lumps_per_ms).floor();
-                    let least = if refill == Refill::Continuous { least } else { least.max(0.0) };
-                    if spent > 0.0 {
-                        used = (used.0.max(spent - most * lump), used.1.max(spent - least * lump));
-                    }
+                    let shortest = youngest(hits)
+                        - if refill == Refill::Continuous {
+                            error_ms
+                        } else {
+                            error_ms.min(youngest(hits).abs())
+                        };
+                    let least = (shortest * lumps_per_ms).floor();
+                    used = (used.0.max(spent - most * lump), used.1.max(spent - least * lump));
                 }
                 (used.0 as u64, used.1 as u64)
             }
@@ -123,7 +130,7 @@ impl Meter<'_> {
                     let earned = limit.saturating_mul(longest.div_ceil(window_ms));
                     least = least.max(spent.saturating_sub(earned));
                 }
-                (least, sum(&|hits| (youngest(hits) <= 2 * window_ms).then_some(hits.tried)))
+                (least, sum(&|hits| (youngest(hits) <= 2.0 * window_ms as f64).then_some(hits.tried)))
             }
         }
     }
@@ -150,8 +157,8 @@ impl Meter<'_> {
         })
     }
 
-    /// How many entries the store may still hold for the key.
-    pub(super) fn entries(self, key: &Key, now: u64) -> usize {
+    /// How many entries the store may still hold for the key. `swept` is when it last tidied windows of a length.
+    pub(super) fn entries(self, key: &Key, swept: impl Fn(u64) -> u64) -> usize {
         let Settings { window_ms, limit, bucket_size, .. } = self.settings;
         let memory_ms = match self.spec.design {
             Design::Log => window_ms,
@@ -159,11 +166,11 @@ impl Meter<'_> {
             Design::Bucket(_) => (window_ms * bucket_size).div_ceil(limit),
             _ => 2 * window_ms,
         };
-        let is_held = |until: u64| now < until + self.spec.retain_ms;
+        let is_held = |&(length, until): &(u64, u64)| swept(length) < until + self.spec.retain_ms;
         let last_hit =
             key.hits.last().map(|hits| hits.time.latest + memory_ms + self.spec.clock_slack_ms + 1);
-        let others = last_hit.max(key.blocked_until.map(|until| until + 1));
-        key.windows.iter().map(|window| window.until).chain(others).filter(|&until| is_held(until)).count()
+        let others = last_hit.max(key.blocked_until.map(|until| until + 1)).map(|until| (window_ms, until));
+        key.windows.iter().map(|window| (window.length, window.until)).chain(others).filter(is_held).count()
     }
 }
 
