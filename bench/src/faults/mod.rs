@@ -27,14 +27,14 @@ pub fn run(quick: bool) {
     let (mut stores, on_backends): (Vec<_>, Vec<_>) =
         zoo.map(|store| store.subject()).partition(|store| store.__bare().is_some());
     println!("Left out: {} stores of the zoo that need a backend.", on_backends.len());
-    let (marks, seeds) = if quick { (&MARKS_MS[..2], 1) } else { (&MARKS_MS[..], 3) };
+    let (marks, rounds) = if quick { (&MARKS_MS[..2], 1) } else { (&MARKS_MS[..], 3) };
     let campaign = &|trial: Trial<'_>| trial.by_campaign();
 
     if let Some(target) = std::env::var_os("RATETWIN_FUZZER") {
         let fuzzer = &|trial: Trial<'_>| trial.by_fuzzer(Path::new(&target));
         let sides: [Side<'_>; 2] =
             [("blind campaign, ordinary build", campaign), ("libFuzzer, instrumented build", fuzzer)];
-        return compare(&stores, sides, marks, seeds);
+        return compare(&stores, sides, marks, rounds);
     }
     stores.retain(|store| {
         let lacks = store.__bare().and_then(|bare| Suite::new(bare, 0).err());
@@ -42,25 +42,24 @@ pub fn run(quick: bool) {
             .inspect(|it| println!("Left out: `{}`, as the suite has no model for {it}.", store.name()))
             .is_none()
     });
-    compare(&stores, [("ratetwin", campaign), ("proptest suite", &|trial| trial.by_suite())], marks, seeds);
+    compare(&stores, [("ratetwin", campaign), ("proptest suite", &|trial| trial.by_suite())], marks, rounds);
 }
 
-fn compare(stores: &[Subject], sides: [Side<'_>; 2], marks_ms: &[u64], seeds: u64) {
+fn compare(stores: &[Subject], sides: [Side<'_>; 2], marks_ms: &[u64], rounds: usize) {
     let marks = Vec::from_iter(marks_ms.iter().copied().map(Duration::from_millis));
     let cap = marks[marks.len() - 1];
-    // The sides take turns, so that a noisy spell falls on both alike.
-    let of_seed = |seed| {
-        Vec::from_iter(stores.iter().map(|store| sides.map(|(_, search)| search(Trial { store, seed, cap }))))
+    // Under one seed all stores would meet the same first cases, and the count would tell only of their luck.
+    let mut seeds = 1..;
+    let mut trial = |store| {
+        let seed = seeds.next().expect("the range has no end");
+        // The sides take turns, so that a noisy spell falls on both alike.
+        sides.map(|(_, search)| search(Trial { store, seed, cap }))
     };
-    let times = Vec::from_iter((1..=seeds).map(of_seed));
+    let times = Vec::from_iter((0..rounds).map(|_| Vec::from_iter(stores.iter().map(&mut trial))));
     let is_caught = |time: Option<Duration>, mark| time.is_some_and(|time| time <= mark);
 
     let heads = String::from_iter(marks.iter().map(|mark| format!(" in {mark:?} |")));
-    println!(
-        "\n| caught of {}, seeds 1 to {seeds} |{heads}\n|---|{}",
-        stores.len(),
-        "--:|".repeat(marks.len())
-    );
+    println!("\n| caught of {} |{heads}\n|---|{}", stores.len(), "--:|".repeat(marks.len()));
     for (side, (name, _)) in sides.iter().enumerate() {
         let cells = marks.iter().map(|&mark| {
             let caught = |stores: &Vec<[_; 2]>| stores.iter().filter(|it| is_caught(it[side], mark)).count();
@@ -69,7 +68,10 @@ fn compare(stores: &[Subject], sides: [Side<'_>; 2], marks_ms: &[u64], seeds: u6
         println!("| {name} |{}", String::from_iter(cells));
     }
 
-    println!("\n| seeds that missed it in {cap:?} | {} | {} |\n|---|--:|--:|", sides[0].0, sides[1].0);
+    println!(
+        "\n| rounds, of {rounds}, that missed it in {cap:?} | {} | {} |\n|---|--:|--:|",
+        sides[0].0, sides[1].0
+    );
     for (nth, store) in stores.iter().enumerate() {
         let [ours, theirs] =
             [0, 1].map(|side| times.iter().filter(|stores| !is_caught(stores[nth][side], cap)).count());

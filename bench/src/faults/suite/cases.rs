@@ -22,6 +22,8 @@ pub(super) struct Case {
     /// A limiter's usual policy, and one that it is sometimes given.
     pub(super) policies: [Policy; 2],
     pub(super) keys: Vec<String>,
+    /// The most calls in a run or a flood.
+    pub(super) bulk: u64,
     pub(super) steps: Vec<Step>,
 }
 
@@ -178,12 +180,15 @@ pub(super) fn cases(spec: &Spec, store: &Bare) -> BoxedStrategy<Case> {
         Design::Policy(_) => [policy(), policy()].boxed(),
         _ => Just([Policy::new(); 2]).boxed(),
     };
-    (settings(spec, store), behind_ms, policies, keys(), steps)
-        .prop_map(|(settings, behind_ms, policies, keys, steps)| Case {
+    // Most faults need few calls, so most cases are kept quick.
+    let bulk = prop_oneof![9 => Just(20), 1 => Just(u64::MAX)];
+    (settings(spec, store), behind_ms, policies, keys(), bulk, steps)
+        .prop_map(|(settings, behind_ms, policies, keys, bulk, steps)| Case {
             settings,
             behind_ms,
             policies,
             keys,
+            bulk,
             steps,
         })
         .boxed()

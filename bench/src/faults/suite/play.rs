@@ -93,7 +93,7 @@ impl Player<'_, '_> {
         let prompt = self.request(attempt, key, client);
         match step.action {
             Action::Hits(amount) => {
-                for _ in 0..count(amount).min(LONGEST_RUN) {
+                for _ in 0..count(amount).min(LONGEST_RUN).min(self.case.bulk) {
                     self.call(hit).await?;
                 }
             }
@@ -111,7 +111,8 @@ impl Player<'_, '_> {
                 self.call(Request { now: now.max(*spec.times.start()), ..hit }).await?;
             }
             Action::Flood(keys) => {
-                for _ in 0..keys.min(spec.capacity.saturating_sub(self.model.keys.len()) as u64) {
+                let room = spec.capacity.saturating_sub(self.model.keys.len()) as u64;
+                for _ in 0..keys.min(room).min(self.case.bulk) {
                     self.flooded += 1;
                     let key = &format!("other{}", self.flooded);
                     if spec.takes_key(key) {
@@ -119,7 +120,7 @@ impl Player<'_, '_> {
                     }
                 }
             }
-            Action::Together(each) => self.together(prompt, each).await?,
+            Action::Together(each) => self.together(prompt, each.min(self.case.bulk)).await?,
             Action::Race(method) => self.race(prompt, Request { method, ..prompt }).await?,
             Action::Call(method) => {
                 // A store may tidy up only when it is hit.
