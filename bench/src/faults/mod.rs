@@ -34,7 +34,8 @@ pub fn run(quick: bool) {
         let fuzzer = &|trial: Trial<'_>| trial.by_fuzzer(Path::new(&target));
         let sides: [Side<'_>; 2] =
             [("blind campaign, ordinary build", campaign), ("libFuzzer, instrumented build", fuzzer)];
-        return compare(&stores, sides, marks, rounds);
+        // The fuzzer runs to its cap more often, which makes a round longer.
+        return compare(&stores, sides, marks, rounds.min(2));
     }
     stores.retain(|store| {
         let lacks = store.__bare().and_then(|bare| Suite::new(bare, 0).err());
