@@ -1,11 +1,12 @@
 //! The harness beside the same test written by hand with other tools, and beside itself.
 
+mod like_work;
 mod peers;
 mod state_machine;
 
 use std::path::Path;
 
-use ratetwin::{Campaign, Focus, Subject, SubjectReport};
+use ratetwin::{Campaign, Subject, SubjectReport};
 use ratetwin_subjects::BuiltIn;
 
 use crate::measure::{Target, median, medians, print_head, print_row, time};
@@ -48,15 +49,15 @@ pub fn run(quick: bool) {
 
 fn beside_peers(rounds: usize) {
     let (store, campaign) = (built_in("memory-store"), Campaign::new().seed(1).cases(CASES));
-    let (on_two, short) = (campaign.clone().jobs(2), campaign.clone().focus(Focus::Clocks));
+    let on_two = campaign.clone().jobs(2);
     let mut peers_finding = Vec::new();
-    let [one, two, short, state_machine, fast_check, finding] = medians(
+    let [alike, state_machine, one, two, fast_check, finding] = medians(
         rounds,
         [
+            &mut like_work::calls_a_second,
+            &mut state_machine::calls_a_second,
             &mut || rate(&campaign, &store, SubjectReport::calls),
             &mut || rate(&on_two, &store, SubjectReport::calls),
-            &mut || rate(&short, &store, SubjectReport::calls),
-            &mut state_machine::calls_a_second,
             &mut || {
                 let figures = peers::fast_check();
                 peers_finding.push(figures.find_ms);
@@ -76,16 +77,15 @@ fn beside_peers(rounds: usize) {
     for (peer, theirs) in peers {
         let beside = format!("{peer} {}", a_second(theirs));
         print_row(
-            "checked calls, `memory-store`",
-            &a_second(one),
+            "checked calls on the peers' work",
+            &a_second(alike),
             &beside,
-            one / theirs,
-            Target::AtLeast(3.0),
+            alike / theirs,
+            Target::AtLeast(2.0),
         );
     }
-    let fastest = state_machine.max(fast_check);
-    let beside = format!("the faster peer {}", a_second(fastest));
-    print_row("the same with no floods or runs", &a_second(short), &beside, short / fastest, Target::None);
+    let beside = format!("on the peers' work {}", a_second(alike));
+    print_row("checked calls, the whole mix", &a_second(one), &beside, one / alike, Target::None);
     let beside = format!("one thread {}", a_second(one));
     print_row("checked calls with `--jobs 2`", &a_second(two), &beside, two / one, Target::AtLeast(1.8));
     for (peer, theirs) in [("fast-check", fast_check_finding), ("Hypothesis", hypothesis.find_ms)] {

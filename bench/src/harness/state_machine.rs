@@ -10,8 +10,8 @@ use ratetwin_limiter::{MemoryStore, Store};
 
 use crate::measure::time;
 
-const LENGTH: usize = 24;
-const CASES: u32 = 10_000;
+pub(super) const LENGTH: usize = 24;
+pub(super) const CASES: u32 = 10_000;
 
 /// The model is cloned at every step, so the twin's map sits with the store, where it costs less.
 #[derive(Clone, Debug)]
