@@ -7,7 +7,8 @@ use ratetwin_limiter::{MemoryStore, Store};
 use super::{rate, state_machine};
 
 pub(super) fn calls_a_second() -> f64 {
-    let open = |setup: &ratetwin::Setup| MemoryStore::new(setup.window_ms()).expect("the window has a length");
+    let open =
+        |setup: &ratetwin::Setup| MemoryStore::new(setup.window_ms()).expect("the window has a length");
     let subject = Subject::new("memory", open).hit(|store, call| store.hit(call.key(), call.now()));
     let campaign = Campaign::new().seed(1).cases(state_machine::CASES.into()).focus(Focus::Clocks);
     rate(&campaign, &subject.into(), calls_of_like_work)

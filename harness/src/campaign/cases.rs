@@ -192,7 +192,7 @@ impl CaseRunner {
             lock(&shared).finish(worker, batch, result);
         };
         budget.update();
-        let supervised = pool.supervise(jobs, work, &mut || {
+        let supervised = pool.supervise(jobs, Arc::new(work), &mut || {
             let (tally, done) = {
                 let batches = lock(&batches);
                 (batches.tally.clone(), batches.added_up * size)

@@ -49,7 +49,7 @@ pub(super) fn affordable(pool: &Arc<WorkerPool>, info: &SubjectInfo) -> Option<u
         found.store(too_dear.map_or(0, |cost| cost / MARGIN), Ordering::Relaxed);
     };
     // Whatever goes wrong here, the campaign meets it again and reports it.
-    let _ = pool.supervise(1, work, &mut || {});
+    let _ = pool.supervise(1, Arc::new(work), &mut || {});
     pool.forget_hangs();
     Some(bound.load(Ordering::Relaxed)).filter(|&bound| bound > 0)
 }

@@ -84,7 +84,7 @@ pub(super) fn shrink(
         executor.timeouts.out_of_time = Arc::clone(&out_of_time);
         while let Ok(true) = try_one(&shared, executor, &standard, manner, timeout) {}
     };
-    trials.pool.supervise(1, work, &mut || {
+    trials.pool.supervise(1, Arc::new(work), &mut || {
         budget.update();
         let (calls, tries) = {
             let state = lock(&state);

@@ -76,7 +76,7 @@ impl Trials<'_> {
             }
         };
         budget.update();
-        self.pool.supervise(1, work, &mut || _ = budget.update()).ok()?;
+        self.pool.supervise(1, Arc::new(work), &mut || _ = budget.update()).ok()?;
         lock(&result).take()
     }
 

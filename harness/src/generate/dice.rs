@@ -46,7 +46,7 @@ impl<'a> Dice<'a> {
     /// A number from 0 to `most`.
     #[inline]
     pub(super) fn up_to(&mut self, most: u64) -> u64 {
-        let fraction = u32::from_le_bytes([(); 4].map(|()| self.byte()));
+        let fraction = u32::from_le_bytes([self.byte(), self.byte(), self.byte(), self.byte()]);
         ((u128::from(fraction) * (u128::from(most) + 1)) >> 32) as u64
     }
 

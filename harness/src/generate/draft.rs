@@ -119,9 +119,8 @@ impl<'a> Draft<'a> {
 
     /// The first instant after the present at which the twin's answers change for a new key.
     fn first_change(&self, limit: &Limit) -> u64 {
-        let mut ends =
-            (self.now..self.now + 2).filter_map(|now| limit.first_period(now)).map(|period| period.end);
-        ends.find(|&end| end > self.now).unwrap_or_else(|| {
+        let end = |now| limit.first_period(now).map(|period| period.end).filter(|&end| end > self.now);
+        end(self.now).or_else(|| end(self.now + 1)).unwrap_or_else(|| {
             self.now + limit.length_ms.saturating_sub(self.info.profile.clock_slack_in_force()).max(1)
         })
     }
@@ -135,7 +134,8 @@ impl<'a> Draft<'a> {
         ends.find(|&end| end >= self.now).unwrap_or_else(|| self.first_change(limit))
     }
 
-    pub(super) fn add_step(&mut self, dice: &mut Dice<'_>) {
+    #[inline]
+    pub(super) fn add_step(&mut self, dice: &mut Dice<'_>, store_limit: &Limit) {
         let pacing = &mut dice.split(if self.pace.is_some() { pace::BYTES } else { 0 });
         let (what, when) = (&mut dice.split(8), &mut dice.split(10));
         let (how, trouble) = (&mut dice.split(8), &mut dice.split(STEP_BYTES_ON_A_BACKEND));
@@ -146,13 +146,13 @@ impl<'a> Draft<'a> {
         let op = if is_other { what.pick(&mix.others) } else { self.info.attempt() };
         let mut step = Step::new(op, &mix.keys[self.key], self.now);
         step.client = what.below(mix.clients.into()) as u8;
-        let mut aimed_at = None;
-        if op == Op::Check {
+        let limit = if op == Op::Check {
             let mut capped = step.policy.insert(what.pick(&mix.policies)).enforced();
             let count = capped.clone().count();
-            aimed_at = capped.nth(what.below(2 * count).saturating_sub(count));
-        }
-        let limit = Limit::of(self.info, &self.scenario, aimed_at);
+            &Limit::of(self.info, &self.scenario, capped.nth(what.below(2 * count).saturating_sub(count)))
+        } else {
+            store_limit
+        };
 
         let (may_overlap, before) = (mix.overlap_chance > 0 && self.info.may_overlap(op), self.now);
         step.overlap =
@@ -160,24 +160,26 @@ impl<'a> Draft<'a> {
         if !step.overlap {
             self.group = (0, self.info.late_ms());
         }
-        let is_paced = self.pace_step(pacing, &mut step, &limit);
+        let is_paced = self.pace.is_some() && self.pace_step(pacing, &mut step, limit);
         if !is_paced {
-            self.move_clock(when, &mut step, &limit);
+            self.move_clock(when, &mut step, limit);
         }
         let roll = what.byte();
         step.late_timers = self.mix.has_late_timers && step.at > before && roll & 1 == 1;
         step.task_turns = if step.late_timers { (roll >> 4 & 7).saturating_sub(3) } else { 0 };
         step.cancel_at_wait = (self.mix.has_cancellations && roll >= 192)
             .then(|| [1, 1, 1, 2, 2, 3, 4, 5][usize::from(roll >> 1 & 7)]);
-        if op.is_attempt() && !is_paced {
+        if op.is_attempt() && !is_paced && (self.mix.cost_chance > 0 || self.mix.bulk_chance > 0) {
             self.enlarge(how, &mut step, limit.length_ms);
         }
-        self.add_trouble(trouble, &mut step, &limit);
+        self.add_trouble(trouble, &mut step, limit);
 
         if let Some(states) = &mut self.states {
             states.assume(op, Limit::all(self.info, &self.scenario, &step), self.key as u32, step.at);
         }
-        self.follow(&step);
+        if self.pace.is_some() {
+            self.follow(&step);
+        }
         self.now = step.last_at();
         self.group.0 = if may_overlap && step.every_ms == 0 { self.group.0 + 1 } else { 0 };
         self.scenario.steps.push(step);
@@ -213,9 +215,6 @@ impl<'a> Draft<'a> {
 
     /// Now and then makes an attempt cost more, or makes it a short run or flood.
     fn enlarge(&mut self, dice: &mut Dice<'_>, step: &mut Step, window_ms: u64) {
-        if self.mix.cost_chance == 0 && self.mix.bulk_chance == 0 {
-            return;
-        }
         let limit = step.smallest_cap().map_or(self.scenario.bucket_size(), |(_, cap)| cap);
         if dice.chance(self.mix.cost_chance) {
             let costs = [

@@ -17,7 +17,6 @@ mod sweeps;
 mod throttle_sweep;
 mod time;
 
-use arbitrary::Unstructured;
 use dice::Dice;
 use draft::{Draft, STEP_BYTES, STEP_BYTES_ON_A_BACKEND};
 use mix::Mix;
@@ -27,6 +26,7 @@ use pace::Pace;
 use crate::Ability;
 use crate::info::{Backend, SubjectInfo};
 use crate::scenario::Scenario;
+use crate::twin::Limit;
 
 const MOTIF_BYTES: usize = 24;
 const HEADER_BYTES: usize = mix::BYTES + MOTIF_BYTES;
@@ -104,12 +104,12 @@ impl Generator {
             [0; HEADER_BYTES + pace::BYTES + MOST_STEPS * (STEP_BYTES_ON_A_BACKEND + pace::BYTES)];
         let bytes = &mut bytes[..self.header_bytes() + steps * self.step_bytes()];
         rng.fill(bytes);
-        self.generate(bytes, |_| plan)
+        self.generate(bytes, &|_| plan)
     }
 
     /// The scenario that these bytes stand for.
     pub(crate) fn decode(&self, bytes: &[u8]) -> Scenario {
-        self.generate(bytes, |dice| {
+        self.generate(bytes, &|dice| {
             let motif = dice.chance(16).then(|| dice.pick(Motif::ALL))?;
             let calls = 3 + dice.any_magnitude(LARGEST_MOTIF_BY_BYTES) as u32;
             Some(Plan { motif, calls: calls.min(self.info.largest_bulk()), round: dice.byte().into() })
@@ -172,14 +172,13 @@ impl Generator {
         Some(Plan { motif, calls: calls.min(most), round })
     }
 
-    fn generate(&self, bytes: &[u8], motif: impl FnOnce(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
-        let mut input = Unstructured::new(bytes);
-        let mut take = |length: usize| Dice::new(input.bytes(length.min(input.len())).unwrap_or_default());
+    fn generate(&self, bytes: &[u8], motif: &dyn Fn(&mut Dice<'_>) -> Option<Plan>) -> Scenario {
+        let (mut input, step_bytes) = (Dice::new(bytes), self.step_bytes());
+        let mut take = |length: usize| input.split(length);
         let (mut mix, mut scenario) = Mix::roll(&mut take(mix::BYTES), &self.info, self.focus);
         let pace = pace::applies(&self.info)
             .then(|| Pace::roll(&mut take(pace::BYTES), &self.info, self.focus, &mut mix, &mut scenario));
-        let steps =
-            bytes.len().saturating_sub(self.header_bytes()).div_ceil(self.step_bytes()).clamp(1, MOST_STEPS);
+        let steps = bytes.len().saturating_sub(self.header_bytes()).div_ceil(step_bytes).clamp(1, MOST_STEPS);
         scenario.steps.reserve(steps + 2);
         let mut draft = Draft::new(&self.info, self.focus, mix, pace, scenario);
 
@@ -190,7 +189,9 @@ impl Generator {
             None if draft.mix.straddles => draft.add_straddle(motif_dice),
             None => {}
         }
-        (0..steps).for_each(|_| draft.add_step(&mut take(self.step_bytes())));
+        // Only a motif changes the settings.
+        let store_limit = Limit::of(&self.info, &draft.scenario, None);
+        (0..steps).for_each(|_| draft.add_step(&mut take(step_bytes), &store_limit));
         draft.finish()
     }
 }

@@ -48,10 +48,11 @@ impl SubjectInfo {
         if self.profile.keys != KeyKind::Any {
             scenario.steps.iter_mut().for_each(|step| conform_key(step, self.profile.keys));
         }
-        let only =
-            scenario.steps.iter().find_map(|step| step.policy).filter(|_| !self.profile.is_fixed_window());
+        let mut only = None;
         for caps in scenario.steps.iter_mut().filter_map(|step| step.policy.as_mut()) {
-            *caps = only.unwrap_or(*caps);
+            if !self.profile.is_fixed_window() {
+                *caps = *only.get_or_insert(*caps);
+            }
             caps.enforced().for_each(|(window, cap)| caps.set(window, Some(self.nearest_limit(cap) as u32)));
         }
         if !self.takes_times(scenario) {

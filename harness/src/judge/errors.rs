@@ -11,6 +11,9 @@ use crate::reply::Outcome;
 use crate::scenario::cuts_connection;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
+    if evidence.records.iter().all(|record| record.outcome.answer().is_some()) {
+        return Ruling::Held;
+    }
     let has_breaker = evidence.profile.cooldown_ms > 0;
     let (mut last_fault, mut dead_connections_found) = (None::<&Record>, 0);
     let mut occupancy = Occupancy::default();

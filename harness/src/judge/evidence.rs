@@ -122,7 +122,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The call as a model takes it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(&self, index: usize, op: Op, answer: Answer) -> Call<'_> {
         let (record, backend) = (&self.records[index], &self.ran_at[self.sent_range(index)]);
         let (now, latest_seen, took_ms) = (record.now, record.latest, record.duration_ms());
@@ -135,9 +135,12 @@ impl<'a> Evidence<'a> {
     /// The wait that a refusal gave, unless a fault, a clock out of step or its cost releases it from that.
     #[inline]
     pub(super) fn wait_ms(&self, index: usize) -> Option<f64> {
-        let wait_ms = self.records[index].outcome.answer()?.wait_ms()?;
+        self.records[index].outcome.answer()?.wait_ms().filter(|_| self.is_held_to_wait(index))
+    }
+
+    fn is_held_to_wait(&self, index: usize) -> bool {
         let is_exact = self.call(index, Op::Hit, Answer::default()).at.stamp().is_exact();
-        (is_exact && !self.is_oversized(index) && !self.met_fault(index)).then_some(wait_ms)
+        is_exact && !self.is_oversized(index) && !self.met_fault(index)
     }
 
     /// Whether its cost is more than a rested key is sure to be allowed.

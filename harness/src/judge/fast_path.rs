@@ -16,12 +16,13 @@ pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
         // Most calls are plain hits, whose one step is much quicker to take than to build.
         if evidence.run.step(record).op == Op::Hit && evidence.is_whole(said) && !evidence.profile.flood_aware
         {
-            let (twin, hit) =
-                (&evidence.store_limit.twin, evidence.call(index, model::Op::Hit, said.for_twin()));
+            let twin = &evidence.store_limit.twin;
             let state = states.of(0, twin, record.key);
+            let hit = evidence.call(index, model::Op::Hit, said.for_twin());
             let is_legal = twin.step(state, &hit, &mut drop)
-                && (evidence.wait_ms(index))
-                    .is_none_or(|ms| twin.step(state, &Call { op: model::Op::Wait(ms), ..hit }, &mut drop));
+                && evidence.wait_ms(index).is_none_or(|ms| {
+                    twin.step(state, &evidence.call(index, model::Op::Wait(ms), said.for_twin()), &mut drop)
+                });
             if !is_legal {
                 unexplained.push(record.key);
             }

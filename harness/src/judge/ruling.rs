@@ -87,9 +87,10 @@ pub(crate) struct Judgement {
 }
 
 impl Judgement {
+    #[inline]
     pub(super) fn add(&mut self, rule: Rule, ruling: Ruling) {
         match ruling {
-            Ruling::NotApplicable(reason) => return self.coverage.note(rule, Some(reason)),
+            Ruling::NotApplicable(reason) => return self.coverage.note(rule, &reason),
             Ruling::Broken(record, problem) => {
                 let place = self.violations.partition_point(|earlier| earlier.record <= record);
                 self.violations.insert(place, Violation { rule, record, problem });
@@ -108,13 +109,19 @@ pub(crate) struct Coverage {
 }
 
 impl Coverage {
-    fn note(&mut self, rule: Rule, reason: Option<Reason>) {
-        self.reasons[rule as usize] = self.reasons[rule as usize].max(reason);
+    #[inline]
+    fn note(&mut self, rule: Rule, reason: &Reason) {
+        let own = &mut self.reasons[rule as usize];
+        if own.as_ref().is_none_or(|own| own < reason) {
+            *own = Some(*reason);
+        }
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
         self.applied = self.applied.union(other.applied);
-        Rule::ALL.iter().zip(other.reasons).for_each(|(&rule, reason)| self.note(rule, reason));
+        for (&rule, reason) in Rule::ALL.iter().zip(&other.reasons) {
+            reason.iter().for_each(|reason| self.note(rule, reason));
+        }
     }
 
     /// Whether some case on this subject might put the rule to the test.

@@ -41,14 +41,15 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
             reached.note(Event::MixedOverlap, step.overlap && previous.is_some_and(joins_other));
             if step.op.takes_key() {
                 observe_key(reached, run, info, record, &mut used);
-                let limit = || Limit::of(info, scenario, step.smallest_cap());
+                let cap = step.smallest_cap();
+                let limit = || Limit::of(info, scenario, cap);
                 // Windows are counted from the epoch if every key shares them, and otherwise from the key's last.
                 let own = || states.period(&limit(), record.key, record.now).map(|period| period.first);
                 observe_time(
                     reached,
                     record,
                     previous,
-                    limit().length_ms,
+                    cap.map_or(scenario.window_ms, |(window, _)| window.length_ms()),
                     if is_shared { Some(0) } else { own() },
                 );
                 if step.op == Op::Hit && !profile.is_fixed_window() {
@@ -109,7 +110,7 @@ fn observe_key<'a>(
 ) {
     let step = run.step(record);
     if let Some((_, last)) = used.iter_mut().rev().take(8).find(|(key, _)| *key == record.key) {
-        let policies = step.policy.zip(std::mem::replace(last, step).policy);
+        let policies = step.policy.as_ref().zip(std::mem::replace(last, step).policy.as_ref());
         reached.note(Event::KeyReused, true);
         return reached.note(Event::PolicyChange, policies.is_some_and(|(own, last)| own != last));
     }

@@ -1,7 +1,8 @@
 //! How far a campaign's answers went. A store may be wrong beyond that, and nobody would know.
 
 use crate::history::Run;
-use crate::scenario::Op;
+use crate::reply::Answer;
+use crate::scenario::{Op, Step};
 
 const FIELDS: [&str; 8] =
     ["count", "allowed", "remaining", "reset_at", "retry_after_ms", "window", "limit", "size"];
@@ -36,40 +37,51 @@ impl Extent {
 
     #[inline]
     fn note_fields(&mut self, fields: [bool; FIELDS.len()]) {
-        self.fields.iter_mut().zip(fields).for_each(|(own, other)| *own |= other);
+        for (own, is_seen) in self.fields.iter_mut().zip(fields) {
+            if is_seen {
+                *own = true;
+            }
+        }
     }
 
     pub(super) fn observe(&mut self, run: &Run) {
         self.keys = self.keys.max(run.keys.len() as u64);
         let records = &run.history.records;
-        // Within a run or a flood, the last call has the highest count.
-        let lasts = records.chunk_by(|one, other| one.step == other.step).filter_map(<[_]>::last);
-        for (record, answer) in lasts.filter_map(|record| Some((record, record.outcome.answer()?))) {
-            let (step, named) = (run.step(record), answer.refusal);
-            let is_size = step.op == Op::Size;
-            self.note_fields([
-                answer.count.is_some() && !is_size,
-                answer.allowed.is_some(),
-                answer.remaining.is_some(),
-                answer.reset_at.is_some(),
-                answer.wait_ms().is_some(),
-                named.is_some(),
-                named.is_some_and(|named| named.limit.is_some()),
-                is_size,
-            ]);
-            if !step.op.is_attempt() {
-                continue;
+        for (index, record) in records.iter().enumerate() {
+            // Within a run or a flood, the last call has the highest count.
+            let is_last = records.get(index + 1).is_none_or(|next| next.step != record.step);
+            if is_last && let Some(answer) = record.outcome.answer() {
+                self.observe_answer(run.step(record), answer, run.scenario.bucket_size());
             }
-            let caps = step
-                .caps()
-                .enforced()
-                .filter(|&(window, _)| named.is_none_or(|it| it.window == Some(window)));
-            let limit = caps.map(|(_, cap)| cap).min().unwrap_or(run.scenario.bucket_size());
-            let spent = answer.remaining.map(|remaining| limit.saturating_sub(remaining.get() as u64));
-            let refused = (answer.allowed == Some(false)).then_some(limit + 1);
-            let count = answer.count.map(|count| count.get() as u64).max(spent).max(refused).unwrap_or(0);
-            self.count = self.count.max(count);
-            self.limit = self.limit.max(if count >= limit { limit } else { 0 });
         }
+    }
+
+    #[inline]
+    fn observe_answer(&mut self, step: &Step, answer: &Answer, store_limit: u64) {
+        let (named, is_size) = (answer.refusal.as_ref(), step.op == Op::Size);
+        self.note_fields([
+            answer.count.is_some() && !is_size,
+            answer.allowed.is_some(),
+            answer.remaining.is_some(),
+            answer.reset_at.is_some(),
+            answer.wait_ms().is_some(),
+            named.is_some(),
+            named.is_some_and(|named| named.limit.is_some()),
+            is_size,
+        ]);
+        if !step.op.is_attempt() {
+            return;
+        }
+        let lowest_cap = step.policy.as_ref().and_then(|caps| {
+            let caps =
+                caps.enforced().filter(|&(window, _)| named.is_none_or(|it| it.window == Some(window)));
+            caps.map(|(_, cap)| cap).min()
+        });
+        let limit = lowest_cap.unwrap_or(store_limit);
+        let spent = answer.remaining.map_or(0, |remaining| limit.saturating_sub(remaining.get() as u64));
+        let refused = if answer.allowed == Some(false) { limit + 1 } else { 0 };
+        let count = answer.count.map_or(0, |count| count.get() as u64).max(spent).max(refused);
+        self.count = self.count.max(count);
+        self.limit = self.limit.max(if count >= limit { limit } else { 0 });
     }
 }

@@ -68,9 +68,12 @@ impl Answer {
 
     #[inline]
     pub(crate) fn for_twin(&self) -> model::Answer {
-        let [count, remaining, reset_at] =
-            [self.count, self.remaining, self.reset_at].map(|it| it.map(Number::get));
-        model::Answer { allowed: self.allowed, count, remaining, reset_at }
+        model::Answer {
+            allowed: self.allowed,
+            count: self.count.map(Number::get),
+            remaining: self.remaining.map(Number::get),
+            reset_at: self.reset_at.map(Number::get),
+        }
     }
 
     /// Whether a refusal gives this cap, and a wait from some instant of its call to its `reset_at`.
@@ -163,6 +166,13 @@ impl Reply {
     /// A failure that certainly counted nothing.
     pub fn error_not_applied(message: impl Display) -> Self {
         Self::failed(causes::displayed(&message), false)
+    }
+
+    #[cold]
+    fn from_any_error(error: impl Display + 'static) -> Self {
+        let typed = (&error as &dyn Any).downcast_ref::<ratetwin_limiter::Error>();
+        let message = causes::as_error(&error).map_or_else(|| causes::displayed(&error), causes::chain);
+        Self::failed(message, typed.is_none_or(ratetwin_limiter::Error::may_have_counted))
     }
 
     fn failed(message: String, may_have_applied: bool) -> Self {
@@ -272,11 +282,6 @@ impl From<Decision> for Reply {
 impl<T: Into<Reply>, E: Display + 'static> From<Result<T, E>> for Reply {
     #[inline]
     fn from(result: Result<T, E>) -> Self {
-        let failed = |error: E| {
-            let typed = (&error as &dyn Any).downcast_ref::<ratetwin_limiter::Error>();
-            let message = causes::as_error(&error).map_or_else(|| causes::displayed(&error), causes::chain);
-            Self::failed(message, typed.is_none_or(ratetwin_limiter::Error::may_have_counted))
-        };
-        result.map_or_else(failed, Into::into)
+        result.map_or_else(Self::from_any_error, Into::into)
     }
 }

@@ -12,22 +12,23 @@ use crate::reply::Outcome;
 pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn BlockingClients) {
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
     job.watch.journal().opened = true;
-    for group in job.scenario.groups() {
-        let survived = if group.len() == 1 {
-            one_by_one(job, setups, clients, &mut timeline, group.start)
-        } else {
-            timeline.go_to(job.scenario.steps[group.start].at);
-            (0..).zip(setups).for_each(|(client, setup)| setup.set_clock(timeline.now(client)));
-            let mut records = Vec::new();
-            clients.lend(&mut |call| records = on_threads(job, call, &mut timeline, group.clone()));
-            let survived = records.iter().all(|record| !matches!(record.outcome, Outcome::Crashed(_)));
-            job.watch.journal().history.records.append(&mut records);
-            survived
-        };
-        if !survived {
+    let mut next = 0;
+    for race in job.scenario.groups().filter(|group| group.len() > 1) {
+        if !one_by_one(job, setups, clients, &mut timeline, next..race.start) {
             return;
         }
+        timeline.go_to(job.scenario.steps[race.start].at);
+        (0..).zip(setups).for_each(|(client, setup)| setup.set_clock(timeline.now(client)));
+        let mut records = Vec::new();
+        clients.lend(&mut |call| records = on_threads(job, call, &mut timeline, race.clone()));
+        let has_crashed = records.iter().any(|record| matches!(record.outcome, Outcome::Crashed(_)));
+        job.watch.journal().history.records.append(&mut records);
+        if has_crashed {
+            return;
+        }
+        next = race.end;
     }
+    one_by_one(job, setups, clients, &mut timeline, next..job.scenario.steps.len());
 }
 
 /// False if the subject crashed, after which its state means nothing, or if the case must end.
@@ -36,28 +37,29 @@ fn one_by_one(
     setups: &[Setup],
     clients: &mut dyn BlockingClients,
     timeline: &mut Timeline<'_>,
-    step: usize,
+    steps: Range<usize>,
 ) -> bool {
-    let client = job.scenario.steps[step].client;
-    let setup = &setups[usize::from(client)];
     let mut unanswered = None;
     let calls = || {
-        job.keys.calls(job.scenario, step).all(|(key, at)| {
-            if job.must_end() {
-                return false;
+        for step in steps {
+            let client = job.scenario.steps[step].client;
+            for (key, at) in job.keys.calls(job.scenario, step) {
+                if job.must_end() {
+                    return false;
+                }
+                timeline.go_to(at);
+                let (now, tick) = (timeline.now(client), timeline.tick(2));
+                setups[usize::from(client)].set_clock(now);
+                unanswered = Some((step, key, tick));
+                let outcome = clients.call(client.into(), job.call(step, key, now));
+                let record = Record { outcome, ..timeline.record(step, key, tick..tick + 1) };
+                job.watch.journal().history.records.push(record);
             }
-            timeline.go_to(at);
-            let (now, tick) = (timeline.now(client), timeline.tick(2));
-            setup.set_clock(now);
-            unanswered = Some((key, tick));
-            let outcome = clients.call(client.into(), job.call(step, key, now));
-            let record = Record { outcome, ..timeline.record(step, key, tick..tick + 1) };
-            job.watch.journal().history.records.push(record);
-            true
-        })
+        }
+        true
     };
     catch_panic(calls).unwrap_or_else(|panic| {
-        let record = unanswered.map(|(key, tick)| timeline.record(step, key, tick..tick + 1));
+        let record = unanswered.map(|(step, key, tick)| timeline.record(step, key, tick..tick + 1));
         let crashed = record.map(|record| Record { outcome: Outcome::Crashed(panic), ..record });
         job.watch.journal().history.records.extend(crashed);
         false

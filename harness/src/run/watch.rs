@@ -18,6 +18,9 @@ const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// Once told to stop, how long to wait for a subject that has a thread. The reports must not wait on a hang.
 const TIME_TO_STOP: Duration = Duration::from_millis(500);
 
+/// What a worker does, given its number.
+type Work = dyn Fn(usize, &mut Executor) + Send + Sync;
+
 #[derive(Clone, Default)]
 pub(crate) struct Journal {
     pub(crate) scenario: Option<Arc<Scenario>>,
@@ -118,10 +121,10 @@ impl WorkerPool {
     pub(crate) fn supervise(
         self: &Arc<Self>,
         workers: usize,
-        work: impl Fn(usize, &mut Executor) + Send + Sync + 'static,
+        work: Arc<Work>,
         tick: &mut dyn FnMut(),
     ) -> Result<(), String> {
-        let (work, (done, finished)) = (Arc::new(work), mpsc::channel());
+        let (done, finished) = mpsc::channel();
         let spawn = |number: usize| {
             let watch = Arc::new(Watch::default());
             let (work, done) = (Arc::clone(&work), done.clone());

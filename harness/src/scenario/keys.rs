@@ -25,7 +25,7 @@ enum Spelling {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Keys {
     /// The keys that steps name, which may be long, and those of floods, end to end.
-    written: Vec<Arc<str>>,
+    written: Vec<(Arc<str>, KeyId)>,
     spelt: String,
     spellings: Vec<Spelling>,
     /// Where each step's keys start in this same list and where the last one's end, and then those keys.
@@ -111,9 +111,11 @@ impl Keys {
 
     #[inline]
     fn use_written(&mut self, key: &Arc<str>, known: &mut Known) {
-        let id = self.find(key, known).unwrap_or_else(|| {
-            self.written.push(Arc::clone(key));
-            let id = self.add(Spelling::Written(self.written.len() as u32 - 1));
+        // Steps mostly share one allocation of a key, and then not even its bytes need comparing.
+        let shared = self.written.iter().take(FEW).find(|(earlier, _)| Arc::ptr_eq(earlier, key));
+        let id = shared.map(|&(_, id)| id).or_else(|| self.find(key, known)).unwrap_or_else(|| {
+            let id = self.add(Spelling::Written(self.written.len() as u32));
+            self.written.push((Arc::clone(key), id));
             self.note(id, known);
             id
         });
@@ -153,15 +155,11 @@ impl Keys {
 
     #[inline]
     fn find(&self, key: &str, known: &Known) -> Option<KeyId> {
-        let few = || known.few[..known.count.min(FEW)].iter().copied();
-        // Steps mostly share one allocation of a key, and then not even its bytes need comparing.
-        few()
-            .find(|&id| std::ptr::eq(self.text(id), key))
-            .or_else(|| few().find(|&id| self.text(id) == key))
-            .or_else(|| {
-                let hash = (known.count > FEW).then(|| HASHER.hash_one(key))?;
-                known.by_hash.find(hash, |&id| self.text(id) == key).copied()
-            })
+        let has_key = |&id: &KeyId| self.text(id) == key;
+        known.few[..known.count.min(FEW)].iter().copied().find(has_key).or_else(|| {
+            let hash = (known.count > FEW).then(|| HASHER.hash_one(key))?;
+            known.by_hash.find(hash, has_key).copied()
+        })
     }
 
     fn note(&self, id: KeyId, known: &mut Known) {
@@ -180,7 +178,7 @@ impl Keys {
     #[inline]
     pub(crate) fn text(&self, id: KeyId) -> &str {
         match self.spellings.get(id as usize) {
-            Some(&Spelling::Written(index)) => &self.written[index as usize],
+            Some(&Spelling::Written(index)) => &self.written[index as usize].0,
             Some(&Spelling::Spelt(start, end)) => &self.spelt[start as usize..end as usize],
             None => "",
         }

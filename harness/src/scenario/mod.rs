@@ -370,7 +370,11 @@ impl Step {
     }
 
     /// The time of its last call.
+    #[inline]
     pub(crate) fn last_at(&self) -> u64 {
+        if self.every_ms == 0 {
+            return self.at;
+        }
         self.at.saturating_add(self.every_ms.saturating_mul(self.calls().saturating_sub(1)))
     }
 

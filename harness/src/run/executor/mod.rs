@@ -135,13 +135,16 @@ impl Executor {
         loop {
             let start_ms = if real_clock { SystemClock.now_ms() } else { scenario.start() };
             let attempt = self.attempt(scenario, keys, start_ms)?;
+            if !real_clock {
+                return Ok(attempt);
+            }
             // Every policy window ends on a whole minute.
             let window_ms = if scenario.steps.iter().any(|step| step.op == Op::Check) {
                 60_000
             } else {
                 scenario.window_ms
             };
-            if !real_clock || SystemClock.now_ms() / window_ms == start_ms / window_ms {
+            if SystemClock.now_ms() / window_ms == start_ms / window_ms {
                 return Ok(attempt);
             }
             if SystemClock.now_ms() - start_ms > window_ms / 2 {
