@@ -1,5 +1,7 @@
 //! Commands as clients write them: arrays of bulk strings, or inline text.
 
+use std::io::Write;
+
 /// The most that one command or one reply may take on the wire.
 pub(super) const MAX_BYTES: usize = 64 << 20;
 const MAX_ARGUMENTS: usize = 1 << 20;
@@ -37,9 +39,9 @@ pub(super) fn parse(input: &[u8]) -> Result<(Words, usize), Unparsed> {
 }
 
 pub(super) fn encode(words: &[impl AsRef<[u8]>], output: &mut Vec<u8>) {
-    output.extend_from_slice(format!("*{}\r\n", words.len()).as_bytes());
+    let _ = write!(output, "*{}\r\n", words.len());
     for word in words.iter().map(AsRef::as_ref) {
-        output.extend_from_slice(format!("${}\r\n", word.len()).as_bytes());
+        let _ = write!(output, "${}\r\n", word.len());
         output.extend_from_slice(word);
         output.extend_from_slice(b"\r\n");
     }

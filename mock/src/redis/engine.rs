@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::catalog::Treatment;
@@ -13,7 +13,9 @@ use super::guard::Guard;
 use super::key::Key;
 use super::keyspace::Keyspace;
 use super::link::Link;
+use super::look::Seen;
 use super::reply::{Reply, Value};
+use super::upstream::Upstream;
 use crate::engine::{Description, Effect, Engine};
 use crate::{Access, Change, Expiry, Fault, Moment, Outcome, Settings, Status};
 
@@ -21,8 +23,9 @@ use crate::{Access, Change, Expiry, Fault, Moment, Outcome, Settings, Status};
 const MAX_SCRIPTS: usize = 256;
 
 pub(super) struct Request {
-    /// The client's own connection to the server, made on first use.
-    pub(super) upstream: Arc<Mutex<Option<Link>>>,
+    pub(super) upstream: Upstream,
+    /// The database that the client will be in afterwards, if that is certain.
+    pub(super) database: Option<u32>,
     pub(super) words: Words,
     pub(super) treatment: Treatment,
     pub(super) keys: Vec<Key>,
@@ -73,6 +76,18 @@ impl RedisEngine {
         reply.iter().flat_map(|reply| reply.value.items()).map(|key| key.bytes().to_vec()).collect()
     }
 
+    /// Leaves a command to go to the server with the client's next one. False if the server has failed.
+    pub(super) fn defer(&mut self, upstream: &Upstream, words: &Words) -> bool {
+        let deferred = self.attempt(|engine| {
+            let guarded = engine.guarded(words)?;
+            upstream.with(engine.address, |link| {
+                link.defer(guarded.as_ref().unwrap_or(words));
+                Ok(())
+            })
+        });
+        deferred.is_some()
+    }
+
     /// The first failure is final: a connection may be left in the middle of a reply.
     fn attempt<T>(&mut self, action: impl FnOnce(&mut Self) -> io::Result<T>) -> Option<T> {
         if self.failure.is_some() {
@@ -81,14 +96,15 @@ impl RedisEngine {
         action(self).map_err(|error| self.failure = Some(format!("redis-server failed: {error}"))).ok()
     }
 
+    fn guarded(&mut self, words: &Words) -> io::Result<Option<Words>> {
+        self.guard.as_mut().map_or(Ok(None), |guard| guard.rewrite(words, &mut self.link))
+    }
+
     fn relay(&self, request: &Request, words: &[impl AsRef<[u8]>]) -> io::Result<Reply> {
-        let mut upstream = request.upstream.lock().unwrap_or_else(PoisonError::into_inner);
-        let link = match &mut *upstream {
-            Some(link) => link,
-            unconnected => unconnected.insert(Link::connect(self.address)?),
-        };
-        link.queue(words);
-        link.reply()
+        request.upstream.with(self.address, |link| {
+            link.queue(words);
+            link.reply()
+        })
     }
 
     fn run(&mut self, request: &Request, now: Moment, flush: bool) -> io::Result<(Reply, Vec<Change>)> {
@@ -107,16 +123,24 @@ impl RedisEngine {
         }
         if flush {
             self.link.ask(&[b"SCRIPT", b"FLUSH"])?;
+            self.keyspace.load_script()?;
             self.scripts_flushed = true;
         }
-        let guarded = match &mut self.guard {
-            Some(guard) => guard.rewrite(&request.words, &mut self.link)?,
-            None => None,
-        };
-        let reply = self.relay(request, guarded.as_ref().unwrap_or(&request.words))?;
-        self.note_scripts(request, &reply.value);
+        let guarded = self.guarded(&request.words)?;
         let writes = request.treatment == Treatment::Gated(Access::Write);
-        Ok((reply, if writes { self.changes(&request.keys)? } else { Vec::new() }))
+        let flushes = request.scripts.iter().any(|event| matches!(event, ScriptEvent::Flushed));
+        let (reply, seen) = request.upstream.with(self.address, |link| {
+            link.queue(guarded.as_ref().unwrap_or(&request.words));
+            match request.database.filter(|_| writes && !flushes) {
+                Some(database) => self.keyspace.look_behind(link, database, &request.keys),
+                None => Ok((link.reply()?, None)),
+            }
+        })?;
+        if flushes {
+            self.keyspace.load_script()?;
+        }
+        self.note_scripts(request, &reply.value);
+        Ok((reply, if writes { self.changes(&request.keys, seen)? } else { Vec::new() }))
     }
 
     fn set_clock(&mut self, now_ms: u64) -> io::Result<()> {
@@ -127,12 +151,12 @@ impl RedisEngine {
         clock.set(now_ms)
     }
 
-    fn changes(&mut self, likely: &[Key]) -> io::Result<Vec<Change>> {
+    fn changes(&mut self, likely: &[Key], seen: Option<Seen>) -> io::Result<Vec<Change>> {
         if let Some(clock) = &self.clock {
-            return self.keyspace.changes(likely, clock.now_ms());
+            return self.keyspace.changes(likely, seen, clock.now_ms());
         }
         let real_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let mut changes = self.keyspace.changes(likely, u64::try_from(real_ms).unwrap_or(u64::MAX))?;
+        let mut changes = self.keyspace.changes(likely, seen, u64::try_from(real_ms).unwrap_or(u64::MAX))?;
         // An instant on the real clock says nothing of the caller's.
         for change in changes.iter_mut().filter(|change| matches!(change.expiry, Expiry::At(_))) {
             change.expiry = Expiry::Unknown;

@@ -11,13 +11,14 @@ use std::net::SocketAddr;
 
 use super::key::Key;
 use super::link::Link;
+use super::look::{Inspector, Seen};
 use super::monitor::{Monitor, Named};
-use super::reply::Value;
+use super::reply::{Reply, Value};
 use super::snapshot::{Sight, Snapshot};
 use crate::Change;
-use crate::exchange::MAX_LISTED;
 
-const INSPECT: &[u8] = include_bytes!("inspect.lua");
+/// A message on this channel follows the notifications of a command on another connection.
+const ALL_TOLD: &str = "__keyevent@ratetwin";
 
 /// The most that the notifications of a key say was done to it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,7 +41,7 @@ pub(super) struct Keyspace {
     link: Link,
     /// It slows every command, so it runs only once there is a large hash.
     monitor: Option<Monitor>,
-    selected: u32,
+    inspector: Inspector,
     databases: BTreeMap<u32, Database>,
     by_end: BTreeSet<(u64, Key)>,
 }
@@ -56,14 +57,20 @@ impl Keyspace {
         link.ask(&[b"DEBUG", b"SET-ACTIVE-EXPIRE", b"0"])?;
         link.queue(&["PSUBSCRIBE", "__keyevent@*"]);
         link.ask(&[b"PING"])?;
+        let inspector = Inspector::load(&mut link)?;
         Ok(Self {
             server,
             link,
             monitor: None,
-            selected: 0,
+            inspector,
             databases: BTreeMap::new(),
             by_end: BTreeSet::new(),
         })
+    }
+
+    /// Must follow each flush of the server's scripts.
+    pub(super) fn load_script(&mut self) -> io::Result<()> {
+        Inspector::load(&mut self.link).map(drop)
     }
 
     pub(super) fn clear(&mut self) -> io::Result<()> {
@@ -80,16 +87,46 @@ impl Keyspace {
         let expired = self.by_end.iter().take_while(|(gone_at, _)| *gone_at <= now_ms);
         let expired: Vec<Key> = expired.map(|(_, key)| key.clone()).collect();
         // Looking at an expired key makes Redis delete it.
-        self.changes(&expired, now_ms).map(drop)
+        self.changes(&expired, None, now_ms).map(drop)
     }
 
-    /// What changed since the last call. Naming the `likely` keys only saves a round trip.
-    pub(super) fn changes(&mut self, likely: &[Key], now_ms: u64) -> io::Result<Vec<Change>> {
+    /// Gives the reply to the command that is queued on `client`, which it leaves in `database`.
+    /// Where it can, it looks at the `likely` keys in the same round trip.
+    pub(super) fn look_behind(
+        &mut self,
+        client: &mut Link,
+        database: u32,
+        likely: &[Key],
+    ) -> io::Result<(Reply, Option<Seen>)> {
+        // Which fields to look at is known only once the command has run.
+        if self.monitor.is_some() {
+            return Ok((client.reply()?, None));
+        }
+        let wanted = likely.iter().map(|key| (key, None)).collect();
+        let look = self.inspector.ask(client, database, self.databases.keys().copied(), &wanted);
+        client.queue(&["PUBLISH", ALL_TOLD, ""]);
+        let (reply, seen) = (client.reply()?, look.hear(client)?);
+        client.answer()?;
+        self.link.await_push(|push| push.get(2).is_some_and(|channel| channel.text() == ALL_TOLD))?;
+        Ok((reply, Some(seen)))
+    }
+
+    /// What changed since the last call. Naming the `likely` keys only saves a round trip, and so does
+    /// what [`Self::look_behind`] has `seen` of them.
+    pub(super) fn changes(
+        &mut self,
+        likely: &[Key],
+        seen: Option<Seen>,
+        now_ms: u64,
+    ) -> io::Result<Vec<Change>> {
         // A line too long to read ends a monitor. Hashes are then read whole, and another starts.
         let named = self.monitor.as_mut().and_then(|monitor| monitor.take_named().ok());
         self.monitor.take_if(|_| named.is_none());
 
-        let mut sights = self.look(likely.iter().collect(), named.as_ref())?;
+        let mut sights = match seen {
+            Some(seen) => self.note_sizes(seen),
+            None => self.look(likely.iter().collect(), named.as_ref())?,
+        };
         let mut touches = BTreeMap::new();
         for (key, touch) in self.link.take_pushes().iter().filter_map(|push| notification(push)) {
             let most = touches.entry(key).or_insert(touch);
@@ -144,46 +181,21 @@ impl Keyspace {
 
     /// Looks at `keys` and at the size of each database, in one round trip.
     fn look(&mut self, keys: BTreeSet<&Key>, named: Option<&Named>) -> io::Result<BTreeMap<Key, Sight>> {
-        for key in &keys {
-            self.databases.entry(key.database).or_default();
+        let wanted = keys.into_iter().map(|key| {
+            let copy = self.databases.get(&key.database).and_then(|copy| copy.keys.get(&key.name));
+            let named = named.filter(|_| copy.is_some_and(Snapshot::is_large_hash));
+            (key, named.map(|named| named.get(key).into_iter().flatten().map(Vec::as_slice).collect()))
+        });
+        let look = self.inspector.ask(&mut self.link, 0, self.databases.keys().copied(), &wanted.collect());
+        let seen = look.hear(&mut self.link)?;
+        Ok(self.note_sizes(seen))
+    }
+
+    fn note_sizes(&mut self, seen: Seen) -> BTreeMap<Key, Sight> {
+        for (database, size) in seen.sizes {
+            self.databases.entry(database).or_default().size = size;
         }
-        // One database at least, so that there is a reply to wait for.
-        self.databases.entry(self.selected).or_default();
-        let most_digested = MAX_LISTED.to_string();
-        let mut asked = Vec::new();
-        for (&database, copy) in &self.databases {
-            let selects = std::mem::replace(&mut self.selected, database) != database;
-            if selects {
-                self.link.queue(&["SELECT", &database.to_string()]);
-            }
-            let mut looks = Vec::new();
-            for &key in keys.iter().filter(|key| key.database == database) {
-                let named = named.filter(|_| copy.keys.get(&key.name).is_some_and(Snapshot::is_large_hash));
-                let mut inspect = vec![&b"EVAL"[..], INSPECT, b"1", &key.name, most_digested.as_bytes()];
-                if let Some(named) = named {
-                    inspect.push(b"only");
-                    inspect.extend(named.get(key).into_iter().flatten().map(Vec::as_slice));
-                }
-                self.link.queue(&[&b"PEXPIRETIME"[..], &key.name]);
-                self.link.queue(&inspect);
-                looks.push((key, named.is_some()));
-            }
-            self.link.queue(&["DBSIZE"]);
-            asked.push((selects, looks));
-        }
-        let mut sights = BTreeMap::new();
-        for (copy, (selects, looks)) in self.databases.values_mut().zip(asked) {
-            if selects {
-                self.link.answer()?;
-            }
-            for (key, is_partial) in looks {
-                sights
-                    .insert(key.clone(), Sight::new(&self.link.answer()?, &self.link.answer()?, is_partial));
-            }
-            copy.size =
-                self.link.answer()?.integer().and_then(|size| size.try_into().ok()).unwrap_or_default();
-        }
-        Ok(sights)
+        seen.sights
     }
 }
 

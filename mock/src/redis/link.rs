@@ -14,6 +14,9 @@ pub(super) struct Link {
     stream: BufReader<TcpStream>,
     unsent: Vec<u8>,
     pushes: Vec<Vec<Value>>,
+    /// How many deferred commands have had no reply, and the replies of the others.
+    deferred: usize,
+    set_aside: Vec<u8>,
 }
 
 impl Link {
@@ -22,7 +25,8 @@ impl Link {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { stream: BufReader::new(stream), unsent: Vec::new(), pushes: Vec::new() })
+        let (unsent, pushes, set_aside) = Default::default();
+        Ok(Self { stream: BufReader::new(stream), unsent, pushes, deferred: 0, set_aside })
     }
 
     /// Adds a command to those that go out before the next reply is read.
@@ -30,16 +34,58 @@ impl Link {
         encode(words, &mut self.unsent);
     }
 
+    /// Queues a command, where only deferred ones are queued. Its reply is kept for [`Self::take_deferred`].
+    pub(super) fn defer(&mut self, words: &[impl AsRef<[u8]>]) {
+        self.queue(words);
+        self.deferred += 1;
+    }
+
+    /// One reply for each deferred command, on the wire. Any that are still unsent go out first.
+    pub(super) fn take_deferred(&mut self) -> Vec<u8> {
+        if !self.unsent.is_empty() {
+            let _ = self.send();
+        }
+        for _ in 0..std::mem::take(&mut self.deferred) {
+            self.set_aside.extend(Reply::error("ERR redis-server failed").wire);
+        }
+        std::mem::take(&mut self.set_aside)
+    }
+
     /// The next reply. Pushed messages that come before it are kept for [`Self::take_pushes`].
     pub(super) fn reply(&mut self) -> io::Result<Reply> {
-        self.stream.get_mut().write_all(&self.unsent).map_err(explain_timeout)?;
-        self.unsent.clear();
+        self.send()?;
         loop {
-            match Reply::read(&mut self.stream).map_err(explain_timeout)? {
+            match self.read()? {
                 Reply { value: Value::Push(message), .. } => self.pushes.push(message),
                 reply => return Ok(reply),
             }
         }
+    }
+
+    /// Waits for a pushed message of which `is_wanted` holds, and keeps those before it.
+    pub(super) fn await_push(&mut self, is_wanted: impl Fn(&[Value]) -> bool) -> io::Result<()> {
+        loop {
+            match self.read()?.value {
+                Value::Push(message) if is_wanted(&message) => return Ok(()),
+                Value::Push(message) => self.pushes.push(message),
+                _ => return Err(io::Error::other("it answered what was not asked")),
+            }
+        }
+    }
+
+    fn send(&mut self) -> io::Result<()> {
+        self.stream.get_mut().write_all(&self.unsent).map_err(explain_timeout)?;
+        self.unsent.clear();
+        while self.deferred > 0 {
+            let reply = self.read()?;
+            self.set_aside.extend(reply.wire);
+            self.deferred -= 1;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self) -> io::Result<Reply> {
+        Reply::read(&mut self.stream).map_err(explain_timeout)
     }
 
     /// The next reply, to a command of our own that has no reason to fail.

@@ -14,12 +14,14 @@ mod guard;
 mod key;
 mod keyspace;
 mod link;
+mod look;
 mod monitor;
 mod proxy;
 mod reply;
 mod server;
 mod session;
 mod snapshot;
+mod upstream;
 
 use std::fmt;
 use std::sync::Arc;

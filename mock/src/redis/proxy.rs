@@ -110,15 +110,18 @@ async fn serve(stream: TcpStream, mut session: Session, open: Option<Arc<()>>) {
     let mut inbox = Inbox { open, reader, bytes: Vec::new(), taken: 0 };
     loop {
         let (reply, last) = match inbox.next_command().await {
+            Ok(words) if inbox.has_command() && session.defer(&words) => continue,
             Ok(words) => {
                 let quits = words[0].eq_ignore_ascii_case(b"QUIT");
-                let Ok(reply) = inbox.fill_during(session.run(words)).await else { break };
-                (reply, quits)
+                let reply = inbox.fill_during(session.run(words)).await;
+                reply.map_or((Vec::new(), true), |reply| (reply.wire, quits))
             }
-            Err(Unparsed::Invalid(why)) => (Reply::error(&format!("ERR Protocol error: {why}")), true),
+            Err(Unparsed::Invalid(why)) => (Reply::error(&format!("ERR Protocol error: {why}")).wire, true),
             Err(Unparsed::Incomplete) => break,
         };
-        let _ = inbox.fill_during(writer.write_all(&reply.wire)).await;
+        let mut replies = session.deferred_replies();
+        replies.extend(reply);
+        let _ = inbox.fill_during(writer.write_all(&replies)).await;
         if last {
             break;
         }
@@ -137,6 +140,11 @@ struct Inbox {
 }
 
 impl Inbox {
+    /// Whether the client has sent the whole of another command, and so waits for no reply before that.
+    fn has_command(&self) -> bool {
+        command::parse(&self.bytes[self.taken..]).is_ok_and(|(words, _)| !words.is_empty())
+    }
+
     async fn next_command(&mut self) -> Result<Words, Unparsed> {
         loop {
             match command::parse(&self.bytes[self.taken..]) {

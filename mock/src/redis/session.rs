@@ -1,13 +1,13 @@
 //! One client's state on the server: its connection, its database and its open transaction.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::catalog::{Catalog, Treatment};
+use super::catalog::{Catalog, Listing, Treatment};
 use super::command::{Words, number};
 use super::engine::{RedisEngine, Request, ScriptEvent};
 use super::key::Key;
-use super::link::Link;
 use super::reply::{Reply, Value};
+use super::upstream::Upstream;
 use crate::Access;
 use crate::backend::{Backend, Broken};
 
@@ -26,23 +26,42 @@ struct Plan {
 pub(super) struct Session {
     backend: Backend<RedisEngine>,
     catalog: Arc<Catalog>,
-    /// Each request shares it, so one that is held can still run after its client has gone.
-    upstream: Arc<Mutex<Option<Link>>>,
+    upstream: Upstream,
     database: u32,
     transaction: Option<Plan>,
 }
 
 impl Session {
     pub(super) fn new(backend: Backend<RedisEngine>, catalog: Arc<Catalog>) -> Self {
-        Self { backend, catalog, upstream: Arc::default(), database: 0, transaction: None }
+        Self { backend, catalog, upstream: Upstream::default(), database: 0, transaction: None }
+    }
+
+    /// Leaves a command that only opens a transaction or adds to it to share the next one's round trip.
+    /// False if it has to be run instead.
+    pub(super) fn defer(&mut self, words: &Words) -> bool {
+        let catalog = Arc::clone(&self.catalog);
+        let (name, listing) = catalog.look_up(words);
+        let only_queues = match self.transaction {
+            None => name == "multi" && words.len() == 1,
+            Some(_) => matches!(listing.treatment, Treatment::Gated(_)) && !matches!(name, "exec" | "watch"),
+        };
+        let is_deferred =
+            only_queues && self.backend.with_engine(|engine, _| engine.defer(&self.upstream, words));
+        if is_deferred {
+            self.follow(name, self.plan(name, listing, words));
+        }
+        is_deferred
+    }
+
+    /// The replies to the deferred commands, whatever became of the one that followed them.
+    pub(super) fn deferred_replies(&self) -> Vec<u8> {
+        self.upstream.take_deferred()
     }
 
     pub(super) async fn run(&mut self, words: Words) -> Result<Reply, Broken> {
         let catalog = Arc::clone(&self.catalog);
         let (name, listing) = catalog.look_up(&words);
-        let keys = listing.keys(&words);
-        let keys = keys.unwrap_or_else(|| self.backend.with_engine(|engine, _| engine.find_keys(&words)));
-        let mut plan = self.plan(name, listing.treatment, &words, keys);
+        let mut plan = self.plan(name, listing, &words);
         let mut treatment = listing.treatment;
         let mut queueing = false;
         if let Some(queued) = self.transaction.take_if(|_| name == "exec") {
@@ -54,13 +73,18 @@ impl Session {
         }
         let (keys, scripts) =
             if queueing { Default::default() } else { (plan.keys.split_off(0), plan.scripts.split_off(0)) };
-        let request = Request { upstream: Arc::clone(&self.upstream), words, treatment, keys, scripts };
+        let database = plan.selects.is_none().then_some(self.database);
+        let request = Request { upstream: self.upstream.clone(), database, words, treatment, keys, scripts };
         let reply = self.backend.send(request).await?;
-        self.follow(name, plan, &reply.value);
+        if !matches!(reply.value, Value::Error(_) | Value::Null) {
+            self.follow(name, plan);
+        }
         Ok(reply)
     }
 
-    fn plan(&self, name: &str, treatment: Treatment, words: &Words, keys: Vec<Vec<u8>>) -> Plan {
+    fn plan(&self, name: &str, listing: &Listing, words: &Words) -> Plan {
+        let keys = listing.keys(words);
+        let keys = keys.unwrap_or_else(|| self.backend.with_engine(|engine, _| engine.find_keys(words)));
         let database = self.transaction.as_ref().and_then(|queued| queued.selects).unwrap_or(self.database);
         let script = match name {
             "eval" | "eval_ro" => words.get(1).cloned().map(ScriptEvent::Cached),
@@ -69,17 +93,16 @@ impl Session {
             _ => None,
         };
         Plan {
-            writes: treatment == Treatment::Gated(Access::Write),
+            writes: listing.treatment == Treatment::Gated(Access::Write),
             keys: keys.into_iter().map(|name| Key { database, name }).collect(),
             scripts: script.into_iter().collect(),
             selects: words.get(1).filter(|_| name == "select").and_then(|index| number(index)),
         }
     }
 
-    /// Keeps step with the server, going by its reply.
-    fn follow(&mut self, name: &str, plan: Plan, reply: &Value) {
+    /// Keeps step with the server, which has taken a command.
+    fn follow(&mut self, name: &str, plan: Plan) {
         match (name, &mut self.transaction) {
-            _ if matches!(reply, Value::Error(_) | Value::Null) => {}
             ("multi", _) => self.transaction = Some(Plan::default()),
             ("discard", _) => self.transaction = None,
             ("reset", _) => (self.transaction, self.database) = (None, 0),

@@ -58,6 +58,19 @@ fn undeclared_keys_other_databases_and_flushes_are_seen() {
 }
 
 #[test]
+fn the_look_at_the_keys_keeps_a_clients_database_and_outlasts_its_flush_of_scripts() {
+    let Some(mut rig) = Rig::start() else { return };
+    rig.run("INCR a");
+    for command in ["MULTI", "SELECT 2", "INCRBY a 5"] {
+        rig.client.ungated(command);
+    }
+    assert_eq!(rig.changes(&words("EXEC")), ["\\db2:a value:>5 Never"]);
+    assert_eq!(rig.changes(&words("COPY a a DB 7")), ["\\db7:a value:>5 Never"]);
+    assert_eq!(rig.run("SCRIPT FLUSH"), "OK");
+    assert_eq!(rig.changes(&words("INCR a")), ["\\db2:a value:5>6 Never"]);
+}
+
+#[test]
 fn different_keys_have_different_entries() {
     let Some(mut rig) = Rig::start() else { return };
     let keys: [(&[u8], &str); 4] =

@@ -21,6 +21,31 @@ fn a_broken_connection_closes_and_loses_what_was_pipelined() {
 }
 
 #[test]
+fn a_transaction_sent_at_once_is_queued_whatever_its_exec_meets() {
+    let Some(mut rig) = Rig::start() else { return };
+    let error = Fault::ServerError { status: Status::Internal, applied: false };
+    for (fault, last, stored) in [
+        (None, "[1 1]", "1"),
+        (Some(Fault::Dropped { applied: false }), "closed", "nil"),
+        (Some(Fault::Dropped { applied: true }), "closed", "1"),
+        (Some(Fault::LandsLate { ms: 5 }), "closed", "1"),
+        (Some(Fault::SlowRequest { ms: 5 }), "[1 1]", "1"),
+        (Some(error), "-EXECABORT", "nil"),
+    ] {
+        rig.restart(0);
+        rig.client.send_together(&["MULTI", "INCR a", "PEXPIRE a 99", "EXEC"]);
+        rig.control.admit(rig.arrival(), fault.as_ref());
+        rig.control.set_time(at(9));
+        let replies = [(); 4].map(|()| rig.client.reply()).join(" ");
+        assert!(replies.starts_with(&format!("OK QUEUED QUEUED {last}")), "{fault:?}: {replies}");
+        let exec = rig.last();
+        assert_eq!((&*exec.entries.join(" "), exec.changes.len()), ("a", usize::from(stored == "1")));
+        rig.reconnect();
+        assert_eq!(rig.run("GET a"), stored, "{fault:?}");
+    }
+}
+
+#[test]
 fn a_transaction_lands_late_after_its_client_has_gone() {
     let Some(mut rig) = Rig::start() else { return };
     rig.client.ungated("MULTI");

@@ -35,6 +35,15 @@ fn resp3_replies_pass_through_unchanged() {
 }
 
 #[test]
+fn an_unfinished_or_doomed_transaction_gets_the_servers_own_replies() {
+    let Some(rig) = Rig::start() else { return };
+    assert_eq!(converse(&rig, "MULTI\nINCR a\n\n*1\r\n", 0), "+OK\r\n+QUEUED\r\n");
+    let output = converse(&rig, "MULTI\nINCR\nINCR a\nEXEC\nINCR a\n", 2);
+    let starts = Vec::from_iter(output.lines().filter_map(|line| line.split(' ').next()));
+    assert_eq!(starts, ["+OK", "-ERR", "+QUEUED", "-EXECABORT", ":1"]);
+}
+
+#[test]
 fn a_protocol_error_is_named_and_ends_that_connection_alone() {
     let Some(mut rig) = Rig::start() else { return };
     let output = converse(&rig, "*1\r\n$99999999999\r\n", 0);

@@ -72,6 +72,15 @@ impl Client {
         self.0.send_packed_command(&command.get_packed_command()).unwrap();
     }
 
+    /// Sends several commands in one write.
+    pub(crate) fn send_together(&mut self, lines: &[&str]) {
+        let mut pipeline = redis::pipe();
+        for line in lines {
+            pipeline.add_command(redis::Cmd::new()).arg(words(line));
+        }
+        self.0.send_packed_command(&pipeline.get_packed_pipeline()).unwrap();
+    }
+
     /// The next reply as text, or `closed`.
     pub(crate) fn reply(&mut self) -> String {
         match self.0.recv_response() {
