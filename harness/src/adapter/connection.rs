@@ -48,7 +48,7 @@ impl Connection<'_> {
     }
 
     pub(super) fn write(&self, lines: Vec<u8>) {
-        if let Some(process) = &*self.process.borrow() {
+        if let Some(process) = &mut *self.process.borrow_mut() {
             process.send(lines);
         }
     }

@@ -1,22 +1,10 @@
 //! An adapter's standard output, as lines.
 
-use std::io::{BufRead, BufReader, Read};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicIsize, Ordering};
-use std::thread;
-use std::time::Duration;
+use std::io::BufRead;
 
 use serde::de::IgnoredAny;
-use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 const MAX_LINE_BYTES: usize = 16 << 20;
-/// Bounds what an adapter that never stops printing can make us hold.
-const BATCHES_AHEAD: usize = 4;
-
-/// With this many replies to come, they are left to gather for a while. Waking a reader for each
-/// would cost the adapter more than its work does.
-const MANY_DUE: isize = 64;
-const GATHERING: Duration = Duration::from_micros(250);
 
 /// Why no line came.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,56 +14,43 @@ pub(super) enum Silence {
     LineTooLong,
 }
 
-pub(super) type Batch = Result<Vec<Vec<u8>>, Silence>;
-
 pub(super) fn line_too_long() -> String {
     format!("the adapter wrote a line over {} MiB; end each reply with a newline", MAX_LINE_BYTES >> 20)
 }
 
-/// Reads on a thread of its own, and passes on as many lines at a time as have arrived.
-/// It takes them off `due`, which counts the requests that have had no reply.
-pub(super) fn batches(output: impl Read + Send + 'static, due: Arc<AtomicIsize>) -> Receiver<Batch> {
-    let (sender, receiver) = channel(BATCHES_AHEAD);
-    thread::spawn(move || read(output, &sender, &due));
-    receiver
+/// Output that has been read and not yet taken.
+#[derive(Default)]
+pub(super) struct Lines {
+    bytes: Vec<u8>,
+    taken: usize,
+    /// The part of the next line that came in earlier reads.
+    line: Vec<u8>,
+    pub(super) has_ended: bool,
 }
 
-fn read(output: impl Read, batches: &Sender<Batch>, due: &AtomicIsize) {
-    let mut reader = BufReader::with_capacity(1 << 16, output);
-    let mut batch = Vec::new();
-    loop {
-        let silence = next_line(&mut reader).map(|line| batch.push(line)).err();
-        let is_pause = silence.is_some() || !reader.buffer().contains(&b'\n');
-        if is_pause && !batch.is_empty() {
-            let lines = batch.len() as isize;
-            if batches.blocking_send(Ok(std::mem::take(&mut batch))).is_err() {
-                return;
-            }
-            if due.fetch_sub(lines, Ordering::Relaxed) - lines >= MANY_DUE {
-                thread::sleep(GATHERING);
-            }
-        }
-        if let Some(silence) = silence {
-            let _ = batches.blocking_send(Err(silence));
-            return;
-        }
+impl Lines {
+    /// Where to read more. What has not been taken is dropped.
+    pub(super) fn room(&mut self) -> &mut Vec<u8> {
+        self.bytes.clear();
+        self.taken = 0;
+        &mut self.bytes
     }
-}
 
-fn next_line(reader: &mut impl BufRead) -> Result<Vec<u8>, Silence> {
-    let mut line = Vec::new();
-    let room = MAX_LINE_BYTES + "\r\n".len();
-    reader.take(room as u64).read_until(b'\n', &mut line).map_err(|_| Silence::Ended)?;
-    let is_ended = line.pop_if(|last| *last == b'\n').is_some();
-    line.pop_if(|last| *last == b'\r');
-    if line.len() > MAX_LINE_BYTES {
-        return Err(Silence::LineTooLong);
-    }
-    // Half a reply is the mark of a crash, and no breach of the protocol.
-    if is_ended || serde_json::from_slice::<IgnoredAny>(&line).is_ok() {
-        Ok(line)
-    } else {
-        Err(Silence::Ended)
+    /// The next line, or `None` until more has been read.
+    pub(super) fn take(&mut self) -> Option<Result<Vec<u8>, Silence>> {
+        self.taken += (&self.bytes[self.taken..]).read_until(b'\n', &mut self.line).unwrap_or(0);
+        let is_whole = self.line.pop_if(|last| *last == b'\n').is_some();
+        if !is_whole && !self.has_ended && self.line.len() <= MAX_LINE_BYTES + "\r".len() {
+            return None;
+        }
+        let mut line = std::mem::take(&mut self.line);
+        line.pop_if(|last| *last == b'\r');
+        if line.len() > MAX_LINE_BYTES {
+            return Some(Err(Silence::LineTooLong));
+        }
+        // Half a reply is the mark of a crash, and no breach of the protocol.
+        let is_line = is_whole || serde_json::from_slice::<IgnoredAny>(&line).is_ok();
+        Some(if is_line { Ok(line) } else { Err(Silence::Ended) })
     }
 }
 
@@ -87,8 +62,13 @@ mod tests {
     fn a_line_may_have_16_mib_and_no_more() {
         for ending in ["\n", "\r\n"] {
             let length_of = |bytes: usize| {
-                let input = [&vec![b'a'; bytes], ending.as_bytes()].concat();
-                next_line(&mut input.as_slice()).map(|line| line.len())
+                let mut lines = Lines::default();
+                let mut reads = [vec![b'a'; bytes]].into_iter().chain(ending.bytes().map(|byte| vec![byte]));
+                let line = reads.find_map(|read| {
+                    *lines.room() = read;
+                    lines.take()
+                });
+                line.unwrap().map(|line| line.len())
             };
             assert_eq!(length_of(MAX_LINE_BYTES), Ok(MAX_LINE_BYTES));
             assert_eq!(length_of(MAX_LINE_BYTES + 1), Err(Silence::LineTooLong));

@@ -7,6 +7,7 @@ mod connection;
 pub(crate) mod greeting;
 mod lines;
 mod log;
+mod pipes;
 mod process;
 mod process_tree;
 mod session;

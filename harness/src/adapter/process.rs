@@ -1,19 +1,14 @@
-//! The adapter's process: its pipes, each on a thread so that none can block another, and its end.
+//! The adapter's process: its requests, its replies and its end.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::{Command, Stdio};
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc::Receiver;
-use tokio::sync::mpsc::error::TryRecvError;
-
-use super::lines::{self, Batch, Silence};
+use super::lines::{Lines, Silence};
 use super::log::Log;
+use super::pipes::{Input, Output};
 use super::process_tree::ProcessTree;
 use crate::run::{Stopwatch, Timeouts};
 
@@ -23,12 +18,19 @@ const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(10);
 const TIME_TO_CLEAN_UP_IF_STUCK: Duration = Duration::from_secs(2);
 const STOP_CHECK: Duration = Duration::from_millis(100);
+/// With this many replies to come, they are left to gather for a while between reads. Waking for each
+/// would cost the adapter more than its work does.
+const MANY_DUE: usize = 64;
+const GATHERING: Duration = Duration::from_micros(250);
 
 pub(super) struct Process {
     tree: ProcessTree,
-    requests: Option<mpsc::Sender<Vec<u8>>>,
-    replies: Receiver<Batch>,
-    unread: VecDeque<Vec<u8>>,
+    input: Option<Input>,
+    output: Output,
+    lines: Lines,
+    /// How many requests have a reply that has not been waited for.
+    due: usize,
+    read_at: Instant,
     pub(super) log: Log,
     /// Whether it has answered an `open`.
     pub(super) has_opened: bool,
@@ -36,6 +38,7 @@ pub(super) struct Process {
 }
 
 impl Process {
+    /// It must be called, and its lines awaited, on one runtime.
     pub(super) fn spawn(command: &[OsString]) -> io::Result<Self> {
         let (program, arguments) =
             command.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
@@ -43,22 +46,10 @@ impl Process {
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
         let mut tree = ProcessTree::spawn(&mut command)?;
-        let mut input = tree.child.stdin.take().expect("the pipe was asked for");
-        let (output, due) = (tree.child.stdout.take().expect("the pipe was asked for"), Arc::default());
-        let replies = lines::batches(output, Arc::clone(&due));
-
-        let (requests, outbox) = mpsc::channel::<Vec<u8>>();
-        thread::spawn(move || {
-            outbox.iter().try_for_each(|bytes| {
-                due.fetch_add(
-                    bytes.iter().filter(|&&byte| byte == b'\n').count() as isize,
-                    Ordering::Relaxed,
-                );
-                input.write_all(&bytes)
-            })
-        });
-        let (requests, unread) = (Some(requests), VecDeque::new());
-        Ok(Self { tree, requests, replies, unread, log, has_opened: false, cleans_up: false })
+        let input = Some(Input::new(tree.child.stdin.take().expect("the pipe was asked for"))?);
+        let output = Output::new(tree.child.stdout.take().expect("the pipe was asked for"))?;
+        let (lines, read_at) = (Lines::default(), Instant::now());
+        Ok(Self { tree, input, output, lines, due: 0, read_at, log, has_opened: false, cleans_up: false })
     }
 
     pub(super) fn id(&self) -> u32 {
@@ -73,8 +64,11 @@ impl Process {
     }
 
     /// Queues whole lines. If the adapter has gone, the wait for its reply tells.
-    pub(super) fn send(&self, lines: Vec<u8>) {
-        let _ = self.requests.as_ref().map(|requests| requests.send(lines));
+    pub(super) fn send(&mut self, lines: Vec<u8>) {
+        self.due += lines.iter().filter(|&&byte| byte == b'\n').count();
+        if let Some(input) = &mut self.input {
+            input.send(lines);
+        }
     }
 
     /// The next line. `timeout` is asked again and again, since it may grow during the wait.
@@ -84,15 +78,15 @@ impl Process {
         timeout: impl Fn() -> Duration,
         timeouts: &Timeouts,
     ) -> Result<Vec<u8>, Silence> {
-        let (mut stopwatch, mut had_died) = (None, false);
+        self.due = self.due.saturating_sub(1);
+        if let Some(line) = self.lines.take() {
+            return line;
+        }
+        let (mut stopwatch, mut had_died) = (Stopwatch::start(self.id()), false);
         loop {
-            if let Some(line) = self.unread.pop_front() {
-                return Ok(line);
-            }
-            let waited = stopwatch.get_or_insert_with(|| Stopwatch::start(self.id())).elapsed();
-            let left = timeout().saturating_sub(waited);
-            match tokio::time::timeout(left.min(STOP_CHECK), self.replies.recv()).await {
-                Ok(batch) => self.unread = batch.unwrap_or(Err(Silence::Ended))?.into(),
+            let left = timeout().saturating_sub(stopwatch.elapsed());
+            match tokio::time::timeout(left.min(STOP_CHECK), self.read_line()).await {
+                Ok(line) => return line,
                 // A process of its own making may still hold its output open.
                 Err(_) if had_died => return Err(Silence::Ended),
                 Err(_) if left.is_zero() || timeouts.is_stopped() => return Err(Silence::TimedOut),
@@ -101,16 +95,41 @@ impl Process {
         }
     }
 
-    /// A line that has come already, though every request has had its reply.
-    pub(super) fn unasked_line(&mut self) -> Option<Vec<u8>> {
-        self.try_line().ok()
+    /// Reads up to the end of a line, and meanwhile writes the requests for which there was no room.
+    async fn read_line(&mut self) -> Result<Vec<u8>, Silence> {
+        let writing = async {
+            if let Some(input) = &mut self.input {
+                input.flush().await;
+            }
+            std::future::pending().await
+        };
+        let reading = async {
+            if self.due >= MANY_DUE {
+                thread::sleep(GATHERING.saturating_sub(self.read_at.elapsed()));
+            }
+            loop {
+                self.lines.has_ended = self.output.read(self.lines.room()).await == 0;
+                if let Some(line) = self.lines.take() {
+                    self.read_at = Instant::now();
+                    return line;
+                }
+            }
+        };
+        tokio::select! { biased; never = writing => never, line = reading => line }
     }
 
-    fn try_line(&mut self) -> Result<Vec<u8>, TryRecvError> {
-        if self.unread.is_empty() {
-            self.unread = self.replies.try_recv()?.map_err(|_| TryRecvError::Disconnected)?.into();
+    /// A line that has come already, though every request has had its reply.
+    pub(super) fn unasked_line(&mut self) -> Option<Vec<u8>> {
+        self.try_line()?.ok()
+    }
+
+    fn try_line(&mut self) -> Option<Result<Vec<u8>, Silence>> {
+        loop {
+            if let Some(line) = self.lines.take() {
+                return Some(line);
+            }
+            self.lines.has_ended = self.output.try_read(self.lines.room())? == 0;
         }
-        self.unread.pop_front().ok_or(TryRecvError::Empty)
     }
 
     /// Ends its input, and gives the first line that it then still writes of which `is_wanted` holds.
@@ -119,10 +138,10 @@ impl Process {
         let began = Instant::now();
         while began.elapsed() < TIME_TO_EXIT {
             match self.try_line() {
-                Ok(line) if is_wanted(&line) => return Some(line),
-                Ok(_) => {}
-                Err(TryRecvError::Empty) => thread::sleep(Duration::from_millis(1)),
-                Err(TryRecvError::Disconnected) => break,
+                Some(Ok(line)) if is_wanted(&line) => return Some(line),
+                Some(Ok(_)) => {}
+                Some(Err(_)) => break,
+                None => thread::sleep(Duration::from_millis(1)),
             }
         }
         None
@@ -130,7 +149,7 @@ impl Process {
 
     fn end_input(&mut self) {
         self.tree.note_descendants();
-        self.requests = None;
+        self.input = None;
     }
 
     /// Ends a process that went wrong. Says how it exited, if it did so itself, and gives its log.
@@ -154,7 +173,7 @@ impl Process {
     /// Replies that are still on their way are dropped, or a full pipe would keep it from getting there.
     fn wait_for_exit(&mut self, most: Duration) {
         wait_for(most, || {
-            let _ = self.replies.try_recv();
+            self.output.try_read(self.lines.room());
             self.tree.status().is_some()
         });
     }

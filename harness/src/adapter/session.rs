@@ -48,7 +48,7 @@ pub(crate) fn connect(
     timeouts: &Timeouts,
     amend: &Amend,
 ) -> Result<Box<dyn Session>, Error> {
-    let runtime = Builder::new_current_thread().enable_time().build();
+    let runtime = Builder::new_current_thread().enable_all().build();
     let timers = Timers(Some(runtime.map_err(|error| Error::new(error.to_string()))?));
     // The caller's own thread may be inside another runtime, where blocking on this one would panic.
     let greeted =
