@@ -7,4 +7,5 @@ pub mod layer;
 pub mod limiters;
 pub mod measure;
 pub mod mock;
+pub mod redis;
 pub mod twins;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use ratetwin_bench::{growth, harness, layer, limiters, mock, twins};
+use ratetwin_bench::{growth, harness, layer, limiters, mock, redis, twins};
 
 /// A group's name, and what runs it, quickly or in full.
 type Group = (&'static str, fn(bool));
@@ -14,6 +14,7 @@ const GROUPS: &[Group] = &[
     ("limiters", limiters::run),
     ("layer", layer::run),
     ("mock", mock::run),
+    ("redis", redis::run),
 ];
 
 fn main() -> ExitCode {
