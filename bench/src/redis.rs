@@ -13,10 +13,9 @@ pub fn run(quick: bool) {
     let ours = env::current_exe().expect("the benchmark has a path").with_file_name("ratetwin");
     let beside = env::var_os("RATETWIN_BESIDE").map(PathBuf::from);
     let programs = Vec::from_iter([ours].into_iter().chain(beside));
-    let (rounds, cases) = if quick { (1, 40) } else { (5, 400) };
     let mut samples = vec![Vec::new(); programs.len()];
-    for _ in 0..rounds {
-        samples.iter_mut().zip(&programs).for_each(|(samples, program)| samples.push(rates(program, cases)));
+    for _ in 0..if quick { 1 } else { 5 } {
+        samples.iter_mut().zip(&programs).for_each(|(samples, program)| samples.push(rates(program)));
     }
     let medians = samples.iter().map(|it| [0, 1].map(|nth| median(it.iter().map(|run| run[nth]).collect())));
     let medians = Vec::from_iter(medians);
@@ -28,12 +27,12 @@ pub fn run(quick: bool) {
     }
 }
 
-/// The calls and the cases a second of one passing check.
-fn rates(program: &Path, cases: u32) -> [f64; 2] {
+/// The calls and the cases a second of one default check. In a shorter one, starting up would weigh too much.
+fn rates(program: &Path) -> [f64; 2] {
     let advice = "`bench/run` builds the command and installs the peers first";
     let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
     let output = Command::new(program)
-        .args(["check", "--seed", "1", "--cases", &cases.to_string(), "--json", "-", "--"])
+        .args(["check", "--seed", "1", "--json", "-", "--"])
         .args([bench.join("peers/.venv/bin/python"), bench.join("peers/redis_store.py")])
         .env("PYTHONPATH", bench.join("../adapters/python/src"))
         .output()
