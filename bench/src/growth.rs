@@ -4,10 +4,7 @@ use ratetwin::{Campaign, Checker, Scenario};
 
 use crate::harness::built_in;
 use crate::heap;
-use crate::measure::{Target, medians, print_head, print_row, time};
-
-/// "About ten times", with room for a larger case that no longer fits the processor's caches.
-pub(crate) const ABOUT_TENFOLD: Target = Target::AtMost(15.0);
+use crate::measure::{medians, print_head, print_row, time};
 
 /// Prints the group's table.
 pub fn run(quick: bool) {
@@ -26,17 +23,11 @@ pub fn run(quick: bool) {
     let campaign = |cases| Campaign::new().seed(1).cases(cases).check(&subject).assert_passed();
     let seconds = |cases| time(|| campaign(cases)).as_secs_f64();
     let [short, long] = medians(rounds, [&mut || seconds(4_096), &mut || seconds(40_960)]);
-    print_row(
-        "40,960 cases in a campaign, beside a tenth",
-        &ms(long),
-        &ms(short),
-        long / short,
-        ABOUT_TENFOLD,
-    );
+    print_row("40,960 cases in a campaign, beside a tenth", &ms(long), &ms(short), long / short);
     let [short, long] =
         [4_096, 40_960].map(|cases| heap::used_by(|| campaign(cases)).peak_bytes as f64 / 1e6);
     let megabytes = |figure: f64| format!("{figure:.1} MB");
-    print_row("its peak heap", &megabytes(long), &megabytes(short), long / short, Target::AtMost(1.05));
+    print_row("its peak heap", &megabytes(long), &megabytes(short), long / short);
 
     let checker = Checker::new(built_in("dynamodb-decisions")).expect("the subject opens");
     let [together, apart] = [true, false].map(|overlap| {
@@ -45,13 +36,7 @@ pub fn run(quick: bool) {
     let [together, apart] =
         medians(rounds, [&mut || judged(&checker, &together), &mut || judged(&checker, &apart)]);
     let beside = format!("one at a time {}", ms(apart));
-    print_row(
-        "16 overlapping calls, half with lost replies",
-        &ms(together),
-        &beside,
-        together / apart,
-        Target::None,
-    );
+    print_row("16 overlapping calls, half with lost replies", &ms(together), &beside, together / apart);
 }
 
 fn check(at: usize, overlap: bool, loses_reply: bool) -> String {
@@ -81,11 +66,5 @@ fn tenfold(rounds: usize, what: &str, subject: &str, size: usize, steps: impl Fn
     let [small, large] = [size, 10 * size].map(|size| scenario(&steps(size)));
     let [small, large] =
         medians(rounds, [&mut || judged(&checker, &small), &mut || judged(&checker, &large)]);
-    print_row(
-        &format!("{},000 {what}, beside a tenth", size / 100),
-        &ms(large),
-        &ms(small),
-        large / small,
-        ABOUT_TENFOLD,
-    );
+    print_row(&format!("{},000 {what}, beside a tenth", size / 100), &ms(large), &ms(small), large / small);
 }

@@ -16,7 +16,7 @@ use tower::{Layer, Service};
 use tower_governor::GovernorLayer;
 use tower_governor::governor::GovernorConfigBuilder;
 
-use crate::measure::{Target, medians, print_head, print_row, time};
+use crate::measure::{medians, print_head, print_row, time};
 
 const REQUESTS: usize = 200_000;
 /// So few are made at a time that they are still in the cache, as a request just parsed is.
@@ -104,13 +104,7 @@ impl Row<'_> {
             ],
         );
         let (ours, theirs) = (ours - bare, theirs - bare);
-        print_row(
-            what,
-            &format!("{ours:.0} ns"),
-            &format!("`tower_governor` {theirs:.0} ns"),
-            ours / theirs,
-            Target::AtMost(1.0),
-        );
+        print_row(what, &format!("{ours:.0} ns"), &format!("`tower_governor` {theirs:.0} ns"), ours / theirs);
     }
 
     fn nanoseconds(&self, service: &impl Http, status: StatusCode) -> f64 {

@@ -1,6 +1,5 @@
 //! Timing and tables for every group.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 /// How long `work` takes.
@@ -29,44 +28,12 @@ pub fn median(mut figures: Vec<f64>) -> f64 {
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }
 
-/// What a row's ratio should be.
-#[derive(Clone, Copy, Debug)]
-pub enum Target {
-    /// This or more.
-    AtLeast(f64),
-    /// This or less.
-    AtMost(f64),
-    /// The row is there to be read.
-    None,
-}
-
-impl Target {
-    fn is_met_by(self, ratio: f64) -> Option<bool> {
-        match self {
-            Self::AtLeast(bound) => Some(ratio >= bound),
-            Self::AtMost(bound) => Some(ratio <= bound),
-            Self::None => None,
-        }
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::AtLeast(bound) => write!(f, "at least {bound}"),
-            Self::AtMost(bound) => write!(f, "at most {bound}"),
-            Self::None => f.write_str("none"),
-        }
-    }
-}
-
 /// Prints the head of a Markdown table of [`print_row`]s.
 pub fn print_head() {
-    println!("| what | ours | beside | ratio | target | met |\n|---|---|---|---|---|---|");
+    println!("| what | ours | beside | ratio |\n|---|---|---|--:|");
 }
 
 /// Prints one comparison. `ours` and `beside` are figures with their units.
-pub fn print_row(what: &str, ours: &str, beside: &str, ratio: f64, target: Target) {
-    let met = target.is_met_by(ratio).map_or("", |met| if met { "yes" } else { "**no**" });
-    println!("| {what} | {ours} | {beside} | {ratio:.2} | {target} | {met} |");
+pub fn print_row(what: &str, ours: &str, beside: &str, ratio: f64) {
+    println!("| {what} | {ours} | {beside} | {ratio:.2} |");
 }

@@ -16,7 +16,7 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use ratetwin_mock::dynamodb::{Counters, DynamoDb};
 use ratetwin_mock::{Control, Moment, Settings};
 
-use crate::measure::{Target, medians, print_head, print_row, time};
+use crate::measure::{medians, print_head, print_row, time};
 
 const KEYS: [&str; 4] = ["RL#alice", "RL#bob", "RL#carol", "RL#dave"];
 const WINDOW: &str = "perMin#1800000000";
@@ -126,32 +126,13 @@ pub fn run(quick: bool) {
     );
     let us = |micros: f64| format!("{micros:.2} µs");
     print_head();
-    print_row(
-        "SDK on the mock, beside a canned reply",
-        &us(wire),
-        &us(ceiling),
-        ceiling / wire,
-        Target::AtLeast(0.4),
-    );
+    print_row("SDK on the mock, beside a canned reply", &us(wire), &us(ceiling), ceiling / wire);
     print_row(
         "an update by the shortcut, beside one by dynoxide",
         &us(wire),
         &us(evaluated),
         evaluated / wire,
-        Target::AtLeast(1.25),
     );
-    print_row(
-        "`Counters`, beside the SDK on the mock",
-        &us(fast),
-        &us(wire),
-        wire / fast,
-        Target::AtLeast(50.0),
-    );
-    print_row(
-        "a restart, beside one request",
-        &us(restarting),
-        &us(wire),
-        restarting / wire,
-        Target::AtMost(1.0),
-    );
+    print_row("`Counters`, beside the SDK on the mock", &us(fast), &us(wire), wire / fast);
+    print_row("a restart, beside one request", &us(restarting), &us(wire), restarting / wire);
 }

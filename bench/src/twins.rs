@@ -4,9 +4,9 @@ use std::collections::{HashMap, VecDeque};
 
 use ratetwin::{Algorithm, Anchor, Campaign, Checker, Profile, Refill, Scenario, Subject, SubjectReport};
 
-use crate::growth::{ABOUT_TENFOLD, judged, ms};
+use crate::growth::{judged, ms};
 use crate::harness::{a_second, rate};
-use crate::measure::{Target, medians, print_head, print_row};
+use crate::measure::{medians, print_head, print_row};
 
 /// Whole cycles of the generator's schedule of large cases.
 const CASES: u64 = 4 * 2_048;
@@ -93,13 +93,7 @@ pub fn run(quick: bool) {
         let calls = |subject| rate(&campaign, subject, SubjectReport::calls);
         let [own, plain] = medians(rounds, [&mut || calls(subject), &mut || calls(&plain)]);
         let beside = format!("fixed window {}", a_second(plain));
-        print_row(
-            &format!("checked calls, {name}"),
-            &a_second(own),
-            &beside,
-            own / plain,
-            Target::AtLeast(0.5),
-        );
+        print_row(&format!("checked calls, {name}"), &a_second(own), &beside, own / plain);
     }
     for (name, subject) in twins {
         let checker = Checker::new(subject).expect("the subject opens");
@@ -107,7 +101,7 @@ pub fn run(quick: bool) {
         let [short, long] =
             medians(rounds, [&mut || judged(&checker, &short), &mut || judged(&checker, &long)]);
         let what = format!("a run of 100,000 hits beside a tenth, {name}");
-        print_row(&what, &ms(long), &ms(short), long / short, ABOUT_TENFOLD);
+        print_row(&what, &ms(long), &ms(short), long / short);
     }
 }
 

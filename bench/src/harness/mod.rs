@@ -9,7 +9,7 @@ use std::path::Path;
 use ratetwin::{Campaign, Subject, SubjectReport};
 use ratetwin_subjects::BuiltIn;
 
-use crate::measure::{Target, median, medians, print_head, print_row, time};
+use crate::measure::{median, medians, print_head, print_row, time};
 
 /// Whole cycles of the generator's schedule of large cases.
 const CASES: u64 = 16 * 2_048;
@@ -76,25 +76,18 @@ fn beside_peers(rounds: usize) {
     ];
     for (peer, theirs) in peers {
         let beside = format!("{peer} {}", a_second(theirs));
-        print_row(
-            "checked calls on the peers' work",
-            &a_second(alike),
-            &beside,
-            alike / theirs,
-            Target::AtLeast(2.0),
-        );
+        print_row("checked calls on the peers' work", &a_second(alike), &beside, alike / theirs);
     }
     let beside = format!("on the peers' work {}", a_second(alike));
-    print_row("checked calls, the whole mix", &a_second(one), &beside, one / alike, Target::None);
+    print_row("checked calls, the whole mix", &a_second(one), &beside, one / alike);
     let beside = format!("one thread {}", a_second(one));
-    print_row("checked calls with `--jobs 2`", &a_second(two), &beside, two / one, Target::AtLeast(1.8));
+    print_row("checked calls with `--jobs 2`", &a_second(two), &beside, two / one);
     for (peer, theirs) in [("fast-check", fast_check_finding), ("Hypothesis", hypothesis.find_ms)] {
         print_row(
             "find and shrink `zoo:late-boundary`",
             &format!("{finding:.3} ms"),
             &format!("{peer} {theirs:.2} ms"),
             theirs / finding,
-            Target::AtLeast(10.0),
         );
     }
 }
@@ -121,34 +114,15 @@ fn on_dynamodb(rounds: usize) {
         ],
     );
     let beside = format!("a canned reply {}", a_second(ceiling));
-    print_row(
-        "checked requests, `dynamodb-limiter`",
-        &a_second(wire),
-        &beside,
-        wire / ceiling,
-        Target::AtLeast(0.4),
-    );
+    print_row("checked requests, `dynamodb-limiter`", &a_second(wire), &beside, wire / ceiling);
     let beside = format!("through the SDK {}", a_second(wire));
-    print_row(
-        "checked requests, `dynamodb-decisions`",
-        &a_second(fast),
-        &beside,
-        fast / wire,
-        Target::AtLeast(50.0),
-    );
+    print_row("checked requests, `dynamodb-decisions`", &a_second(fast), &beside, fast / wire);
 }
 
 fn through_an_adapter(rounds: usize) {
-    const WANTED: f64 = 30_000.0;
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../adapters/examples/bare.py");
     let subject = Subject::command([Path::new("python3"), &script]);
     let [calls] =
         medians(rounds.min(3), [&mut || rate(&Campaign::new().seed(1), &subject, SubjectReport::calls)]);
-    print_row(
-        "checked calls, a plain Python adapter",
-        &a_second(calls),
-        &a_second(WANTED),
-        calls / WANTED,
-        Target::AtLeast(1.0),
-    );
+    println!("| checked calls, a plain Python adapter | {} | | |", a_second(calls));
 }

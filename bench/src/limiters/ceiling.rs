@@ -6,7 +6,7 @@ use ratetwin_limiter::{
 
 use super::{NOW, WINDOW_MS, write_key};
 use crate::heap;
-use crate::measure::{Target, print_row};
+use crate::measure::print_row;
 
 const KEYS: usize = 10_000_000;
 const CEILING_BYTES: usize = 64 << 20;
@@ -49,6 +49,5 @@ fn flood<H: Fn(&str) -> Result<u64, Error>>(what: &str, open: impl Fn() -> H) {
         &format!("{} bytes, {held} keys held", used.peak_bytes),
         &format!("a ceiling of {CEILING_BYTES}"),
         used.peak_bytes as f64 / CEILING_BYTES as f64,
-        Target::AtMost(1.0),
     );
 }

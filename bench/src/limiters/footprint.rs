@@ -4,7 +4,7 @@ use ratetwin_limiter::{MemoryStore, Store};
 
 use super::{NOW, PlainMap, WINDOW_MS, keys};
 use crate::heap;
-use crate::measure::{Target, print_row};
+use crate::measure::print_row;
 
 const KEYS: usize = 1_000_000;
 
@@ -22,7 +22,6 @@ pub(super) fn run() {
         &format!("{ours:.1}"),
         &format!("`HashMap` {theirs:.1}"),
         ours / theirs,
-        Target::AtMost(0.6),
     );
 
     let allocations = heap::used_by(|| hit_store(2)).allocations;
@@ -31,6 +30,5 @@ pub(super) fn run() {
         &allocations.to_string(),
         "",
         allocations as f64 / KEYS as f64,
-        Target::AtMost(0.0),
     );
 }

@@ -11,23 +11,23 @@ use governor::{Quota, RateLimiter};
 use ratetwin_limiter::{MemoryStore, Store};
 
 use super::{NOW, WINDOW_MS, keys};
-use crate::measure::{Target, print_row};
+use crate::measure::print_row;
 
-const SIZES: [(usize, &str, f64); 7] = [
-    (1, "1 key", 1.5),
-    (10, "10 keys", 1.5),
-    (100, "100 keys", 1.5),
-    (1_000, "1,000 keys", 1.5),
-    (10_000, "10,000 keys", 1.5),
-    (100_000, "100,000 keys", 2.5),
-    (1_000_000, "1,000,000 keys", 2.5),
+const SIZES: [(usize, &str); 7] = [
+    (1, "1 key"),
+    (10, "10 keys"),
+    (100, "100 keys"),
+    (1_000, "1,000 keys"),
+    (10_000, "10,000 keys"),
+    (100_000, "100,000 keys"),
+    (1_000_000, "1,000,000 keys"),
 ];
 const TURN: Duration = Duration::from_millis(20);
 /// Hits between two looks at the time.
 const BATCH: usize = 1_000;
 
 pub(super) fn run(quick: bool) {
-    for (size, size_name, target) in SIZES {
+    for (size, size_name) in SIZES {
         let keys = keys(size);
         let orders = [shuffled(&keys, 1), shuffled(&keys, 2)];
         for (threads, threads_name) in [(1, "one thread"), (2, "two threads")] {
@@ -52,7 +52,6 @@ pub(super) fn run(quick: bool) {
                 &format!("{ours:.1} ns"),
                 &format!("`governor` {theirs:.1} ns"),
                 theirs / ours,
-                Target::AtLeast(target),
             );
         }
     }

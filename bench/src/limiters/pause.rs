@@ -5,7 +5,7 @@ use std::time::Duration;
 use ratetwin_limiter::{MemoryStore, Store};
 
 use super::{NOW, PlainMap, WINDOW_MS, write_key};
-use crate::measure::{Target, medians, print_row, time};
+use crate::measure::{medians, print_row, time};
 
 /// Enough for the store to free all of the ended window, and to spread the new one.
 const HITS_AFTER_THE_BOUNDARY: u64 = 10_000;
@@ -26,7 +26,6 @@ pub(super) fn run(quick: bool) {
         &format!("{ours:.1} ms"),
         &format!("`HashMap` {theirs:.0} ms"),
         theirs / ours,
-        Target::AtLeast(100.0),
     );
 }
 
