@@ -227,7 +227,7 @@ impl Engine for CounterMap {
     }
 
     fn advance(&mut self, now: Moment) {
-        self.ledger.advance(now, drop);
+        self.ledger.advance(now, |_, _| {});
     }
 
     fn execute(&mut self, request: &Request, now: Moment, fault: Option<&Fault>) -> Effect<Self::Reply> {

@@ -102,7 +102,7 @@ impl<V: PartialEq> Ledger<V> {
     }
 
     /// Lets writes reach every replica, and deletes the items that are due, handing each to `deleted`.
-    pub(super) fn advance(&mut self, now: Moment, mut deleted: impl FnMut(V)) {
+    pub(super) fn advance(&mut self, now: Moment, mut deleted: impl FnMut(Arc<str>, V)) {
         let horizon_ms = now.elapsed_ms.saturating_sub(self.settings.stale_ms.unwrap_or(0));
         while let Some((_, entry)) = self.recent.pop_front_if(|(at_ms, _)| *at_ms < horizon_ms) {
             let Some(writes) = self.replaced.get_mut(&entry) else { continue };
@@ -116,7 +116,7 @@ impl<V: PartialEq> Ledger<V> {
         {
             self.replaced.remove(&entry);
             if let Some(slot) = self.slots.remove(&entry) {
-                deleted(slot.item);
+                deleted(entry, slot.item);
             }
         }
     }

@@ -99,6 +99,7 @@ pub(super) fn status_and_body(result: dynoxide::Result<Value>) -> (u16, Value) {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Reply {
     pub(super) status: u16,
     pub(super) body: Bytes,

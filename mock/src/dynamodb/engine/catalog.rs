@@ -15,10 +15,12 @@ use crate::Expiry;
 use crate::dynamodb::ledger::expiry_of;
 use crate::dynamodb::names;
 use crate::dynamodb::outline::Part;
-use crate::dynamodb::wire::ItemRequest;
+use crate::dynamodb::wire::{ItemRequest, Reply};
 
 /// How many tables outlive a restart.
 const MAX_LEFT_OVER: usize = 16;
+/// Of a hash key, and of a range key.
+const MAX_KEY_BYTES: [usize; 2] = [2048, 1024];
 /// The members that list a table's indexes, in a `CreateTable` and in a description.
 pub(super) const INDEX_LISTS: [&str; 3] =
     ["GlobalSecondaryIndexes", "LocalSecondaryIndexes", "VectorIndexes"];
@@ -34,11 +36,13 @@ pub(super) struct Table {
     pub(super) left_over: bool,
     pub(super) written: bool,
     last_use: Cell<u64>,
+    /// The body of the `CreateTable` that made it, and the reply.
+    creation: (Box<[u8]>, Reply),
 }
 
 impl Table {
     /// From a `TableDescription`.
-    fn described(description: &Value) -> Self {
+    fn described(description: &Value, creation: (Box<[u8]>, Reply)) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let list = |member: &str| description[member].as_array().into_iter().flatten();
         let key = |kind: &str| {
@@ -55,6 +59,7 @@ impl Table {
             left_over: false,
             written: false,
             last_use: Cell::new(0),
+            creation,
         }
     }
 
@@ -72,13 +77,13 @@ impl Table {
         self.key_names().filter_map(|name| self.key_text(name, attributes))
     }
 
-    /// Whether `key` is certainly valid here: the key attributes alone, as strings of a modest length.
-    pub(super) fn has_plain_key(&self, key: &Item) -> bool {
-        let is_plain = |name: &String| match key.get(name) {
-            Some(AttributeValue::S(text)) => self.key_types[name] == "S" && (1..=1024).contains(&text.len()),
+    /// Whether `key` is certainly valid here: the key attributes alone, as strings that DynamoDB has room for.
+    fn has_plain_key(&self, key: &Item) -> bool {
+        let is_plain = |(name, most): (&String, usize)| match key.get(name) {
+            Some(AttributeValue::S(text)) => self.key_types[name] == "S" && (1..=most).contains(&text.len()),
             _ => false,
         };
-        key.len() == self.key_names().count() && self.key_names().all(is_plain)
+        key.len() == self.key_names().count() && self.key_names().zip(MAX_KEY_BYTES).all(is_plain)
     }
 
     fn key_names(&self) -> impl Iterator<Item = &String> {
@@ -126,10 +131,19 @@ impl Catalog {
         self.tables.iter()
     }
 
-    pub(super) fn add(&mut self, name: &str, description: &Value) {
-        let table = Table::described(description);
+    pub(super) fn add(&mut self, name: &str, description: &Value, request: &[u8], reply: Reply) {
+        let table = Table::described(description, (request.into(), reply));
         self.mark_used(&table);
         self.tables.insert(name.into(), table);
+    }
+
+    /// Makes a left-over table as new, if this same `CreateTable` made it, and gives that request's reply.
+    pub(super) fn renew(&mut self, name: &str, request: &[u8]) -> Option<Reply> {
+        let table = self.get_mut(name).filter(|table| table.left_over && *table.creation.0 == *request)?;
+        (table.left_over, table.ttl) = (false, Ttl::default());
+        let table = &self.tables[name];
+        self.mark_used(table);
+        Some(table.creation.1.clone())
     }
 
     pub(super) fn remove(&mut self, name: &str) {
@@ -181,6 +195,12 @@ impl Catalog {
         });
         let partition = hash.map(|hash| names::partition(shown, &hash));
         Some(Target { part, table: Arc::clone(name), partition, entry })
+    }
+
+    /// The target's key, if it is certainly valid and its table has no indexes.
+    pub(super) fn plain_key<'a>(&self, operation: &str, target: &Target<'a>) -> Option<&'a Item> {
+        let table = self.get(&target.table).filter(|table| !table.has_indexes())?;
+        target.part.key_attributes(operation).filter(|key| table.has_plain_key(key))
     }
 
     /// Whether an attribute is part of a key, or the TTL.

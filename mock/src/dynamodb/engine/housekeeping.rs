@@ -29,6 +29,13 @@ impl WireEngine {
             return Reply::of(self.list_tables(body));
         }
         let name = &*mentions::table(body).unwrap_or_default();
+        // Most subjects create the same table for every case.
+        if operation == "CreateTable"
+            && let Some(reply) = self.catalog.renew(name, body)
+        {
+            self.store.disable_ttl(name);
+            return reply;
+        }
         let Some(result) = self.run_on_table(operation, name, body, now).transpose() else {
             return Reply::error(
                 400,
@@ -36,11 +43,13 @@ impl WireEngine {
                 &format!("ratetwin's DynamoDB mock does not have the operation {operation:?}"),
             );
         };
-        let (status, mut reply) = status_and_body(result);
-        reveal(&mut reply, body, &self.catalog);
+        let (status, mut answer) = status_and_body(result);
+        reveal(&mut answer, body, &self.catalog);
+        settle(&mut answer);
+        let reply = Reply::new(status, answer.clone());
         match (operation, status) {
             ("CreateTable", 200) => {
-                self.catalog.add(name, &reply["TableDescription"]);
+                self.catalog.add(name, &answer["TableDescription"], body, reply.clone());
                 // What was valid on a table of this name may not be on the new one.
                 self.shortcuts = Shortcuts::default();
             }
@@ -50,8 +59,7 @@ impl WireEngine {
             }
             _ => {}
         }
-        settle(&mut reply);
-        Reply::new(status, reply)
+        reply
     }
 
     fn run_on_table(
@@ -126,5 +134,48 @@ fn settle(description: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Engine, Moment, WireEngine};
+    use crate::Settings;
+    use crate::dynamodb::wire::Request;
+
+    #[test]
+    fn a_table_that_is_created_again_after_a_restart_is_as_new() {
+        let on_table = |mut members: Value| {
+            members["TableName"] = "things".into();
+            members.to_string()
+        };
+        let create = on_table(json!({
+            "BillingMode": "PAY_PER_REQUEST",
+            "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
+            "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
+        }));
+        let mut engine = WireEngine::new();
+        let [first, second] = ["until", "ends"].map(|ttl| {
+            engine.restart(Settings::default(), Moment::default());
+            let enable = json!({"TimeToLiveSpecification": {"AttributeName": ttl, "Enabled": true}});
+            let requests = [
+                ("CreateTable", create.clone(), 200),
+                ("CreateTable", create.clone(), 400),
+                ("DescribeTable", on_table(json!({})), 200),
+                ("DescribeTimeToLive", on_table(json!({})), 200),
+                ("Scan", on_table(json!({})), 200),
+                ("UpdateTimeToLive", on_table(enable), 200),
+                ("PutItem", on_table(json!({"Item": {"id": {"S": "a"}}})), 200),
+            ];
+            requests.map(|(operation, body, status)| {
+                let reply =
+                    engine.execute(&Request::new(operation, body.into()), Moment::default(), None).reply;
+                assert_eq!(reply.status, status, "{operation}");
+                String::from_utf8_lossy(&reply.body).replace(ttl, "")
+            })
+        });
+        assert_eq!(first, second);
     }
 }

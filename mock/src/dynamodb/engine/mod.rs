@@ -201,7 +201,7 @@ impl Engine for WireEngine {
 
     fn advance(&mut self, now: Moment) {
         self.tokens.advance(now);
-        self.ledger.advance(now, |record| self.store.discard(&self.catalog, &record));
+        self.ledger.advance(now, |entry, record| self.store.expire(&self.catalog, &entry, &record));
     }
 
     fn execute(&mut self, request: &Request, now: Moment, fault: Option<&Fault>) -> Effect<Reply> {

@@ -14,7 +14,7 @@ pub(super) type Values<'a> = BTreeMap<&'a str, Integer>;
 /// A number in the wire's form that is an integer, spelt as DynamoDB would store it.
 #[derive(Clone, Copy, serde::Deserialize)]
 #[serde(try_from = "WireNumber")]
-pub(super) struct Integer(i64);
+pub(super) struct Integer(i128);
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,8 +27,13 @@ impl TryFrom<WireNumber> for Integer {
     type Error = &'static str;
 
     fn try_from(WireNumber { text }: WireNumber) -> Result<Self, Self::Error> {
-        text.parse().ok().filter(|number: &i64| number.to_string() == text).map(Self).ok_or("not plain")
+        parse(&text).filter(|number| number.to_string() == text).map(Self).ok_or("not plain")
     }
+}
+
+/// An integer of up to 64 bits and a sign, so that no sum comes near DynamoDB's 38 digits.
+fn parse(text: &str) -> Option<i128> {
+    text.parse().ok().filter(|number: &i128| number.unsigned_abs() <= u64::MAX.into())
 }
 
 enum Operand {
@@ -46,7 +51,7 @@ enum Test {
 }
 
 /// An attribute, and the signed operands whose sum it becomes.
-type Assignment = (String, Vec<(i64, Operand)>);
+type Assignment = (String, Vec<(i128, Operand)>);
 
 pub(super) struct Plan {
     /// Alternatives, each of tests that must all hold.
@@ -120,10 +125,10 @@ fn assignments(mut words: &[&str], names: &Names) -> Option<Vec<Assignment>> {
 }
 
 /// The attribute's value, or `Some(None)` if it is absent.
-fn integer(item: Option<&Item>, name: &str) -> Option<Option<i64>> {
+fn integer(item: Option<&Item>, name: &str) -> Option<Option<i128>> {
     match item.and_then(|item| item.get(name)) {
         None => Some(None),
-        Some(AttributeValue::N(text)) => text.parse().ok().map(Some),
+        Some(AttributeValue::N(text)) => parse(text).map(Some),
         Some(_) => None,
     }
 }
@@ -161,9 +166,7 @@ impl Plan {
             Operand::AttributeOr(name, placeholder) => integer(item, name)?.or(given(placeholder)),
             Operand::AttributeOrZero(name) => integer(item, name)?.or(Some(0)),
         };
-        let add = |sum: i64, (sign, operand): &(i64, Operand)| {
-            sum.checked_add(value_of(operand)?.checked_mul(*sign)?)
-        };
+        let add = |sum: i128, (sign, operand): &(i128, Operand)| Some(sum + sign * value_of(operand)?);
         self.assignments
             .iter()
             .map(|(name, sum)| {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::catalog::Target;
 use super::record::Record;
-use super::{Tally, WireEngine};
+use super::{Tally, WireEngine, shortcut};
 use crate::dynamodb::units;
 use crate::dynamodb::wire::ItemRequest;
 
@@ -36,6 +36,13 @@ impl WireEngine {
         }
         if request.operation == "TransactGetItems" {
             tally.half_units *= 2;
+        }
+        if let ("GetItem", [target], []) = (request.operation, targets, &*lags)
+            && self.catalog.plain_key(request.operation, target).is_some()
+            && let Some(reply) =
+                shortcut::get(&request.body, &target.table, self.held(target).map(|record| &record.item))
+        {
+            return Ok(reply);
         }
         self.in_the_past(&lags, tally, || {
             Ok(self.store.call(request.operation, &request.body)?.unwrap_or_default())

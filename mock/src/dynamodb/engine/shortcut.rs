@@ -1,4 +1,5 @@
-//! A way round dynoxide for an update that it has accepted before, but for its key and its integers.
+//! A way round dynoxide for an update that it has accepted before, but for its key and its integers, and
+//! for a read of one whole item.
 //!
 //! dynoxide compiles its SQL and parses the expressions anew for each update, which takes twice as long
 //! as all that the SDK does. A limiter sends the same few updates over and over. The `mock` benchmarks
@@ -7,7 +8,7 @@
 use std::collections::VecDeque;
 
 use dynoxide::types::item_size;
-use dynoxide::{DynoxideError, Item};
+use dynoxide::{AttributeValue, DynoxideError, Item};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -97,6 +98,25 @@ impl Shortcuts {
         };
         (item_size(&after) <= MAX_ITEM_BYTES).then_some(Ok((reply, after)))
     }
+}
+
+/// The reply to a `GetItem` with a valid key of `table`, or `None` if dynoxide must run it.
+pub(super) fn get(body: &[u8], table: &str, item: Option<&Item>) -> Option<Value> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "PascalCase")]
+    struct PlainGet<'a> {
+        table_name: &'a str,
+        #[serde(rename = "Key")]
+        _key: IgnoredAny,
+        #[serde(default, rename = "ConsistentRead")]
+        _consistent_read: bool,
+    }
+
+    serde_json::from_slice::<PlainGet>(body).ok().filter(|get| get.table_name == table)?;
+    let Some(item) = item else { return Some(json!({})) };
+    // dynoxide chooses the order of a set's members.
+    let is_scalar = |value| matches!(value, &AttributeValue::S(_) | &AttributeValue::N(_));
+    item.values().all(is_scalar).then(|| json!({"Item": item}))
 }
 
 #[cfg(test)]

@@ -32,7 +32,13 @@ pub(super) struct Store {
     lifecycle: VectorIndexLifecycle,
     /// Whether dynoxide has been asked anything since it was last emptied.
     used: Cell<bool>,
-    unsaved: RefCell<BTreeMap<Arc<str>, Arc<Record>>>,
+    unsaved: RefCell<BTreeMap<Arc<str>, Unsaved>>,
+}
+
+struct Unsaved {
+    record: Arc<Record>,
+    /// Whether dynoxide holds no earlier version either.
+    is_new: bool,
 }
 
 /// On SQLite, dynoxide's futures never wait.
@@ -71,7 +77,7 @@ impl Store {
     /// The storage, brought up to date.
     fn storage(&self) -> &Storage {
         self.used.set(true);
-        for record in self.unsaved.take().into_values() {
+        for Unsaved { record, .. } in self.unsaved.take().into_values() {
             put(&self.storage, &record).expect("the shortcut makes only valid items");
         }
         &self.storage
@@ -140,8 +146,10 @@ impl Store {
     }
 
     /// Takes a valid item that dynoxide is to be given before it is next asked anything.
-    pub(super) fn put_later(&mut self, entry: Arc<str>, record: Arc<Record>) {
-        self.unsaved.get_mut().insert(entry, record);
+    pub(super) fn put_later(&mut self, entry: Arc<str>, record: Arc<Record>, is_new: bool) {
+        let unsaved = self.unsaved.get_mut();
+        let is_new = unsaved.get(&entry).map_or(is_new, |earlier| earlier.is_new);
+        unsaved.insert(entry, Unsaved { record, is_new });
     }
 
     #[cfg(test)]
@@ -155,6 +163,17 @@ impl Store {
         let (table_name, key) = (alias(&record.table), table.key_of(&record.item));
         let request = delete_item::DeleteItemRequest { table_name, key, ..Default::default() };
         finish(delete_item::execute(self.storage(), request)).expect("a stored item's key is valid");
+    }
+
+    /// The same, but an item that dynoxide never saw costs it nothing.
+    pub(super) fn expire(&mut self, catalog: &Catalog, entry: &str, record: &Record) {
+        if self.unsaved.get_mut().remove(entry).is_none_or(|unsaved| !unsaved.is_new) {
+            self.discard(catalog, record);
+        }
+    }
+
+    pub(super) fn disable_ttl(&self, name: &str) {
+        self.storage.update_ttl_config(&alias(name), None, false).expect("a table in the catalog exists");
     }
 
     /// Empties every table. `records` are all the items held.

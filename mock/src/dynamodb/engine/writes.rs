@@ -61,6 +61,7 @@ impl WireEngine {
                 None => self.read_back(request, target)?,
             };
             let before = self.held(target).map(|record| &**record);
+            let is_new = before.is_none();
             let after = item
                 .map(|item| Record::new(Arc::clone(&target.table), target.partition.clone(), item, before));
             tally.half_units +=
@@ -69,15 +70,14 @@ impl WireEngine {
             if store_is_behind
                 && let Some((entry, record)) = target.entry.clone().zip(self.held(target).cloned())
             {
-                self.store.put_later(entry, record);
+                self.store.put_later(entry, record, is_new);
             }
         }
         Ok(reply)
     }
 
     fn take_shortcut(&self, update: &PlainUpdate, target: &Target) -> Option<Result<(Value, Item)>> {
-        let table = self.catalog.get(&target.table).filter(|table| !table.has_indexes())?;
-        let key = target.part.key_attributes("UpdateItem").filter(|key| table.has_plain_key(key))?;
+        let key = self.catalog.plain_key("UpdateItem", target)?;
         self.shortcuts.run(update, key, self.held(target).map(|record| &record.item))
     }
 
@@ -123,7 +123,10 @@ impl WireEngine {
     /// Whether the request gets as far as its items: they could exist, and it is no replay.
     pub(super) fn reaches_items(&self, request: &ItemRequest) -> bool {
         let parts = request.outline.parts.len();
-        let valid = |target: &Target| target.entry.is_some() && self.read_back(request, target).is_ok();
+        let valid = |target: &Target| {
+            self.catalog.plain_key(request.operation, target).is_some()
+                || target.entry.is_some() && self.read_back(request, target).is_ok()
+        };
         parts > 0
             && self.catalog.targets(request).filter(valid).count() == parts
             && matches!(self.tokens.is_replay(request), Ok(false))

@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use crate::Moment;
 use crate::dynamodb::engine::WireEngine;
 use crate::dynamodb::wire::Request;
 use crate::engine::Engine;
+use crate::{Moment, Settings};
 
 fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
@@ -59,7 +59,11 @@ fn condition(rng: &mut Rng) -> String {
 }
 
 fn value(rng: &mut Rng) -> Value {
-    let odd = ["0.5", "01", "+1", "-0", "1e1", "9223372036854775807", "-9223372036854775808", "x"];
+    let misspelt = ["0.5", "01", "+1", "-0", "1e1", "x"];
+    let signed = ["9223372036854775807", "-9223372036854775808"];
+    let unsigned =
+        ["18446744073709551614", "18446744073709551615", "-18446744073709551615", "18446744073709551616"];
+    let odd = [&misspelt[..], &signed, &unsigned].concat();
     let number = json!({"N": mostly(rng, &["0", "1", "1", "2", "3", "-1", "100"], &odd)});
     mostly(rng, &[number], &[json!({"S": "1"}), json!({"N": "1", "S": "1"})])
 }
@@ -99,14 +103,48 @@ fn update(rng: &mut Rng, shape: &Value) -> Value {
     body
 }
 
-#[test]
-fn the_shortcut_agrees_with_dynoxide() {
-    let table = json!({
+fn table() -> Value {
+    json!({
         "TableName": "things",
         "BillingMode": "PAY_PER_REQUEST",
         "KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
         "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
-    });
+    })
+}
+
+#[test]
+fn an_expired_item_is_gone_whichever_of_its_versions_dynoxide_saw() {
+    let mut engine = WireEngine::new();
+    let (start, end) = (Moment::default(), Moment { elapsed_ms: 9_000, wall_ms: 9_000 });
+    engine.restart(Settings { delete_after_ms: Some(0), ..Settings::default() }, start);
+    let ttl =
+        json!({"TableName": "things", "TimeToLiveSpecification": {"AttributeName": "ends", "Enabled": true}});
+    let add = |id| {
+        json!({
+            "TableName": "things",
+            "Key": {"id": {"S": id}},
+            "UpdateExpression": "ADD ends :x",
+            "ExpressionAttributeValues": {":x": {"N": "1"}},
+        })
+    };
+    let updates = ["seen", "seen", "seen", "unseen", "unseen"].map(|id| ("UpdateItem", add(id)));
+    for (operation, body) in [("CreateTable", table()), ("UpdateTimeToLive", ttl)].into_iter().chain(updates)
+    {
+        assert_eq!(
+            engine.execute(&Request::new(operation, body.to_string().into()), start, None).reply.status,
+            200
+        );
+    }
+    assert!(engine.store.has_unsaved());
+    engine.advance(end);
+    let scan = engine.execute(&Request::new("Scan", r#"{"TableName": "things"}"#.into()), end, None);
+    let scan: Value = serde_json::from_slice(&scan.reply.body).unwrap();
+    assert_eq!(scan["Count"], 0);
+}
+
+#[test]
+fn the_shortcut_agrees_with_dynoxide() {
+    let table = table();
     let [mut quick, mut slow] = [WireEngine::new(), WireEngine::new()];
     let run = |engine: &mut WireEngine, operation: &str, body: &Value| {
         let effect =
@@ -114,7 +152,7 @@ fn the_shortcut_agrees_with_dynoxide() {
         (effect.reply.status, effect.reply.body, effect.outcome, effect.changes, effect.half_units)
     };
     assert_eq!(run(&mut quick, "CreateTable", &table), run(&mut slow, "CreateTable", &table));
-    let (rng, mut taken) = (&mut Rng::with_seed(1), 0);
+    let (rng, mut taken, mut reads) = (&mut Rng::with_seed(1), 0, 0);
     for _ in 0..1500 {
         let shape = json!({
             "TableName": "things",
@@ -123,18 +161,24 @@ fn the_shortcut_agrees_with_dynoxide() {
             "ReturnValues": mostly(rng, &[None, Some("NONE"), Some("UPDATED_NEW"), Some("ALL_NEW")], &[Some("ALL_OLD")]),
             "ReturnValuesOnConditionCheckFailure": pick(rng, &[None, Some("NONE"), Some("ALL_OLD")]),
         });
-        for _ in 0..12 {
-            let (operation, body) = match rng.u8(..12) {
+        for _ in 0..14 {
+            let (operation, mut body) = match rng.u8(..14) {
                 0 => ("DeleteItem", json!({"TableName": "things", "Key": key(rng)})),
                 1 => ("Scan", json!({"TableName": "things"})),
+                2 | 3 => {
+                    ("GetItem", json!({"TableName": "things", "Key": key(rng), "ConsistentRead": rng.bool()}))
+                }
                 _ => ("UpdateItem", update(rng, &shape)),
             };
-            slow.shortcuts = super::Shortcuts::default();
             let answer = run(&mut quick, operation, &body);
+            // This changes no reply, and is beyond the shortcut.
+            body["ReturnConsumedCapacity"] = "NONE".into();
             assert_eq!(answer, run(&mut slow, operation, &body), "{operation} {body}");
             taken += usize::from(!answer.3.is_empty() && quick.store.has_unsaved());
+            reads += usize::from(operation == "GetItem" && quick.store.has_unsaved());
             assert!(!slow.store.has_unsaved());
         }
     }
     assert!(taken > 1500, "the shortcut made only {taken} changes");
+    assert!(reads > 300, "the shortcut read only {reads} items that dynoxide had yet to be given");
 }
