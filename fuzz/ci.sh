@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds and lints the fuzz targets, runs each for a few seconds, and follows the canaries from crash
 # to replay. It needs a C++ compiler, and the ratetwin command in RATETWIN_BIN or on PATH.
+# With FUZZ_SECONDS, it optimises the targets and runs each for that long.
 set -eu
 
 fail() {
@@ -20,16 +21,29 @@ cargo metadata --locked --format-version 1 >/dev/null || fail "run 'cargo update
 sed -n '/^#!\[no_main\]/,/^```/p' ../docs/fuzzing.md | sed '$d' | diff -w - fuzz_targets/own_store.rs ||
     fail "the target in docs/fuzzing.md is not fuzz_targets/own_store.rs"
 
+# A few seconds of fuzzing do not repay an optimised build. Cargo reads this profile from the working folder.
+fuzz_dir=$PWD
+cargo_fuzz() (
+    command=$1
+    shift
+    cd "$work"
+    cargo fuzz "$command" --fuzz-dir "$fuzz_dir" -s none "$@"
+)
+if [ -z "${FUZZ_SECONDS:-}" ]; then
+    mkdir "$work/.cargo"
+    printf '%s\n' '[profile.release]' 'opt-level = 1' 'package.aws-sdk-dynamodb.opt-level = 0' >"$work/.cargo/config.toml"
+fi
+
 # With clippy as this package's compiler, the build is the lint too, and no dependency is done twice.
 RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver)
 export RUSTC_WORKSPACE_WRAPPER
-cargo fuzz build -s none
+cargo_fuzz build
 
 # Runs a target from its committed seeds alone, and writes nothing outside $work.
 fuzz() {
     mkdir -p "$work/$1/corpus"
     git ls-files "corpus/$1" | xargs -I {} cp {} "$work/$1/corpus"
-    RATETWIN_SAVE=$work/$1/saved cargo fuzz run -s none "$1" "$work/$1/corpus" -- \
+    RATETWIN_SAVE=$work/$1/saved cargo_fuzz run "$1" "$work/$1/corpus" -- \
         -seed=1 -max_total_time="$2" -artifact_prefix="$work/$1/" >"$work/$1/log" 2>&1
 }
 

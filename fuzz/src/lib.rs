@@ -1,8 +1,12 @@
 //! What the fuzz targets share, and the checks that need only public API.
 
+mod settings;
+
 use ratetwin::{Checker, Scenario, Subject};
 use ratetwin_limiter::dynamodb::Count;
 use ratetwin_subjects::BuiltIn;
+
+pub use self::settings::settings;
 
 /// A few bytes of a file can ask for a million calls, which would stall the fuzzer.
 const MOST_CALLS_RUN: u64 = 100;
