@@ -15,6 +15,7 @@ pub(super) struct Record {
     pub(super) item: Item,
     /// The attributes that a fault spoilt, and that no write has since mended or removed.
     spoilt: BTreeSet<String>,
+    bytes: usize,
 }
 
 impl Record {
@@ -30,7 +31,7 @@ impl Record {
         };
         let spoilt =
             before.into_iter().flat_map(|before| &before.spoilt).filter(still_spoilt).cloned().collect();
-        Self { table, partition, item, spoilt }
+        Self { table, partition, bytes: item_size(&item), item, spoilt }
     }
 
     pub(super) fn is_spoilt(&self) -> bool {
@@ -38,7 +39,7 @@ impl Record {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        item_size(&self.item)
+        self.bytes
     }
 
     pub(super) fn number(&self, name: &str) -> Option<f64> {
@@ -57,7 +58,7 @@ impl Record {
             copy.item.insert(name.clone(), bad.clone());
             copy.spoilt.insert(name.clone());
         }
-        copy
+        copy.map(|copy| Self { bytes: item_size(&copy.item), ..copy })
     }
 }
 

@@ -7,18 +7,20 @@
 
 use std::collections::VecDeque;
 
-use dynoxide::types::item_size;
 use dynoxide::{AttributeValue, DynoxideError, Item};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::plan::{Names, Plan, Values};
+use super::record::Record;
 use super::writes::CONDITION_FAILED_MESSAGE;
 
 const MAX_SHAPES: usize = 32;
 /// Well within DynamoDB's limit, so that dynoxide is the one to enforce it.
 const MAX_ITEM_BYTES: usize = 64 << 10;
+/// Of a key's text, which outweighs any integer.
+const MAX_VALUE_BYTES: usize = 2 << 10;
 
 /// An update with none but these members, and only integers for values.
 #[derive(Deserialize)]
@@ -79,8 +81,9 @@ impl Shortcuts {
         &self,
         update: &PlainUpdate,
         key: &Item,
-        before: Option<&Item>,
+        before: Option<&Record>,
     ) -> Option<dynoxide::Result<(Value, Item)>> {
+        let (held_bytes, before) = (before.map_or(0, Record::bytes), before.map(|record| &record.item));
         let (plan, values) = (self.find(update)?.as_ref()?, &update.expression_attribute_values);
         if !plan.holds(before, values)? {
             let item = before.filter(|_| update.return_values_on_condition_check_failure == Some("ALL_OLD"));
@@ -96,7 +99,9 @@ impl Shortcuts {
             Some("ALL_NEW") => json!({"Attributes": after}),
             Some(_) => return None,
         };
-        (item_size(&after) <= MAX_ITEM_BYTES).then_some(Ok((reply, after)))
+        let names = updated.keys().chain(key.keys());
+        let most_bytes = held_bytes + names.map(|name| name.len() + MAX_VALUE_BYTES).sum::<usize>();
+        (most_bytes <= MAX_ITEM_BYTES).then_some(Ok((reply, after)))
     }
 }
 

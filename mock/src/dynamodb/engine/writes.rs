@@ -78,7 +78,7 @@ impl WireEngine {
 
     fn take_shortcut(&self, update: &PlainUpdate, target: &Target) -> Option<Result<(Value, Item)>> {
         let key = self.catalog.plain_key("UpdateItem", target)?;
-        self.shortcuts.run(update, key, self.held(target).map(|record| &record.item))
+        self.shortcuts.run(update, key, self.held(target).map(|record| &**record))
     }
 
     fn read_back(&self, request: &ItemRequest, target: &Target) -> Result<Option<Item>> {
