@@ -7,7 +7,7 @@ use std::time::Duration;
 use ratetwin_limiter::dynamodb::DynamoDbLimiter;
 use ratetwin_limiter::{Checked, ErrorKind, Failsafe, ManualClock, MemoryLimiter, Outcome, Policy, Window};
 
-use super::{ATTEMPTS, Settings, assert_discreet, assert_fails, built, dynamodb_with_table, items};
+use super::{ATTEMPTS, Settings, TABLE, assert_discreet, assert_fails, built, dynamodb_with_table, items};
 
 const SECONDS: [(&str, u64); 6] = [
     ("perMin", 60),
@@ -117,7 +117,8 @@ pub(super) async fn dynamodb(settings: &Settings<'_>) {
         .prefix(settings.prefix())
         .deadline(settings.timeout())
         .ttl_multiplier(multiplier)
-        .sdk_retries(settings.get("sdk_retries").unwrap_or(false))
+        // After the SDK's own retries any failure may have counted, which `assert_fails` does not allow.
+        .sdk_retries(settings.get("sdk_retries") == Some(true) && settings.table() == TABLE)
         .clock(ManualClock::new(budget.now));
     assert_discreet(&builder);
     let is_valid = settings.suit_dynamodb() && (1.0..f64::INFINITY).contains(&multiplier);

@@ -82,12 +82,18 @@ impl Settings<'_> {
         Duration::from_millis(self.get("timeout_ms").unwrap_or(2_000))
     }
 
+    /// Not an ARN, which could name the same table.
     fn table(&self) -> String {
-        self.get("table").unwrap_or_else(|| TABLE.to_owned())
+        self.get("table")
+            .filter(|table: &String| !table.starts_with("arn:"))
+            .unwrap_or_else(|| TABLE.to_owned())
     }
 
+    /// One that the SDK can sign with.
     fn region(&self) -> String {
-        self.get("region").unwrap_or_else(|| "eu-west-1".to_owned())
+        let is_name =
+            |region: &String| region.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        self.get("region").filter(is_name).unwrap_or_else(|| "eu-west-1".to_owned())
     }
 
     fn ceiling(&self) -> usize {
