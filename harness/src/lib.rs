@@ -81,3 +81,9 @@ fn mix(number: u64) -> u64 {
     let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     number ^ number >> 31
 }
+
+/// The size of a sweep in an ordinary run, or in the nightly one, which sets `LONG_SWEEPS`.
+#[cfg(test)]
+fn sweep<T>(quick: T, long: T) -> T {
+    if std::env::var_os("LONG_SWEEPS").is_some() { long } else { quick }
+}

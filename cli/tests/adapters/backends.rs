@@ -1,6 +1,6 @@
 //! Stores on each backend, with tables, attributes and key names that are not ours.
 
-use crate::support::{Checked, check, needs, script};
+use crate::support::{Checked, SMALL, check, needs, script};
 
 const TOLERANT: &str = r#"{"skew_ms":2000,"late_ms":4000}"#;
 
@@ -31,14 +31,16 @@ fn faulty_stores_on_redis_fail() {
         ("early-expiry", "expiry", 1),
         ("late-expiry", "expiry", 1),
     ] {
-        check("", &script("on_redis", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
+        check(SMALL, &script("on_redis", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
     }
 }
 
 #[test]
 fn a_store_that_leaves_its_windows_to_redis_is_held_to_their_boundary() {
     needs!("python3", "redis-server");
-    check("", &script("on_redis", &["script", r#"{"anchor":"first-hit"}"#])).breaks("agreement").in_calls(2);
+    check(SMALL, &script("on_redis", &["script", r#"{"anchor":"first-hit"}"#]))
+        .breaks("agreement")
+        .in_calls(2);
 }
 
 #[test]
@@ -59,7 +61,7 @@ fn faulty_stores_on_dynamodb_fail() {
         ("early-ttl", "expiry", 1),
         ("throttle-refuses", "no false refusal", 1),
     ] {
-        check("", &script("on_dynamodb", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
+        check(SMALL, &script("on_dynamodb", &[kind])).breaks(rule).in_calls(calls).replay("").breaks(rule);
     }
 }
 
@@ -73,8 +75,9 @@ fn a_limiter_that_declares_flood_aware_is_held_to_it() {
 }
 
 #[test]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn a_client_may_reconnect_on_a_real_timer_but_it_must_reconnect() {
     needs!("python3", "redis-server");
     check("--cases 30", &script("on_redis", &["reconnects-slowly"])).passes();
-    check("", &script("on_redis", &["never-reconnects"])).breaks("no unprovoked error");
+    check(SMALL, &script("on_redis", &["never-reconnects"])).breaks("no unprovoked error");
 }

@@ -3,6 +3,7 @@
 use crate::support::{check, needs, script};
 
 #[test]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn a_large_case_on_a_slow_store_is_run_to_its_end() {
     needs!("python3");
     check("--cases 112 --jobs 8", &script("quirks", &["forgets-slowly"])).breaks("agreement");
@@ -20,6 +21,7 @@ fn a_run_that_time_ends_prints_the_cases_that_repeat_it() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn time_spent_waiting_for_a_core_does_not_make_hello_late() {
     needs!("python3");
     check("--cases 64 --jobs 48", &script("quirks", &["starts-slowly"])).passes();

@@ -128,6 +128,7 @@ fn a_store_that_never_opens_is_inconclusive_and_one_that_is_choosy_fails() {
 }
 
 #[test]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn one_that_leaves_open_unanswered_is_inconclusive() {
     needs!("python3");
     unruly(&["ignores-open"]).ends_inconclusive().says("did not answer `open`");
@@ -159,6 +160,7 @@ fn crlf_and_a_flood_on_standard_error_do_no_harm() {
 }
 
 #[test]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn a_flood_that_slows_to_a_crawl_is_finished() {
     needs!("python3");
     let subject = check("--cases 112", &script("unruly", &["crawls"])).passes().subject;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{check, needs, script, shell};
+use crate::support::{SMALL, check, needs, script, shell};
 
 const ABILITIES: [&str; 8] = ["size", "peek", "refund", "forget", "reset", "cost", "burst", "clients"];
 
@@ -31,7 +31,7 @@ fn one_field_is_enough_to_pass_and_to_fail() {
     needs!("python3");
     for field in ["count", "allowed", "remaining"] {
         check("--cases 60", &store(&json!({"shows": [field]}), "")).passes();
-        check("", &store(&json!({"shows": [field]}), "boundary")).fails().in_calls(3);
+        check(SMALL, &store(&json!({"shows": [field]}), "boundary")).fails().in_calls(3);
     }
 }
 
@@ -43,7 +43,10 @@ fn a_fault_in_each_ability_is_found() {
         .chain([("burst", 2), ("clients", 2), ("case", 2), ("evicts", 502)])
     {
         let hello = json!({"can": ABILITIES, "profile": {"anchor": "first-hit"}});
-        let failed = check("", &store(&hello, fault)).fails().in_calls(calls);
+        let failed =
+            check(if fault == "evicts" { "--largest-case 1100" } else { SMALL }, &store(&hello, fault))
+                .fails()
+                .in_calls(calls);
         failed.replay("").fails().replay_on("", &store(&hello, "")).passes();
     }
 }
@@ -53,7 +56,7 @@ fn a_limiter_with_a_policy_is_checked() {
     needs!("python3");
     let hello = json!({"can": ["policy", "size", "reset"]});
     check("--cases 120", &store(&hello, "")).passes();
-    check("", &store(&hello, "policy")).fails().in_calls(2);
+    check(SMALL, &store(&hello, "policy")).fails().in_calls(2);
 }
 
 #[test]

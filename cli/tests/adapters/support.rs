@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -29,10 +30,19 @@ macro_rules! needs {
 }
 pub(crate) use needs;
 
+/// The interpreter itself. A version manager's wrapper takes ten times as long to start.
+static PYTHON: LazyLock<String> = LazyLock::new(|| {
+    let output = Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
+});
+
+/// Options for a fault that needs no flood. They spare the hints' own searches their largest cases.
+pub(crate) const SMALL: &str = "--largest-case 20";
+
 /// The command that runs one of `scripts/`.
 pub(crate) fn script(name: &str, arguments: &[&str]) -> Vec<String> {
     let path = format!("{}/tests/adapters/scripts/{name}.py", env!("CARGO_MANIFEST_DIR"));
-    ["python3", "-BS", &path].iter().chain(arguments).map(|&word| word.into()).collect()
+    [&**PYTHON, "-BS", &path].iter().chain(arguments).map(|&word| word.into()).collect()
 }
 
 pub(crate) fn shell(script: &str) -> Vec<String> {

@@ -50,7 +50,7 @@ fn with_design_and_ranges(rng: &mut Rng, mut info: SubjectInfo) -> SubjectInfo {
 
 #[test]
 fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
-    for seed in 0..400 {
+    for seed in 0..crate::sweep(80, 400) {
         let rng = &mut Rng::with_seed(seed);
         let info = any_info(rng);
         let generator = Generator::new(info.clone(), None);
@@ -92,7 +92,7 @@ fn changing_one_step_s_bytes_keeps_the_steps_before_it_and_the_keys_after_it() {
 /// A choice that is made from no bytes is always the same one, which silently narrows the search.
 #[test]
 fn a_campaign_s_case_has_bytes_for_every_choice() {
-    for seed in 0..400 {
+    for seed in 0..crate::sweep(80, 400) {
         let info = any_info(&mut Rng::with_seed(seed));
         let generator = Generator::new(info.clone(), None);
         for index in 0..128 {

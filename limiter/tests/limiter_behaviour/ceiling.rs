@@ -57,10 +57,11 @@ fn the_heap_stays_within_the_ceiling_whatever_the_keys_and_the_clock() {
     let mut random = fastrand::Rng::with_seed(1);
     let text: String = (0..1 << 20).map(|_| random.alphanumeric()).collect();
     let policies = [Policy::new().with(PerMin, 3), Policy::new().with(PerMin, 3).with(PerDay, 9)];
+    let fills = if std::env::var_os("LONG_SWEEPS").is_some() { 8 } else { 3 };
     for ceiling in [8 << 10, 100_000, 3 << 20] {
         for longest in [12, 300, ceiling.min(text.len()) / 4] {
             let mut drive = |hit: &dyn Fn(&str, u64, usize) -> bool| {
-                let calls = (ceiling / longest * 8).max(200);
+                let calls = (ceiling / longest * fills).max(200);
                 let mut turned_away = 0;
                 for minute in [5, 6, 2, 3, 6, 7] {
                     for _ in 0..calls {

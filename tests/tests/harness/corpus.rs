@@ -16,6 +16,11 @@ fn is_broken(subject: &BuiltIn) -> bool {
     matches!(subject.kind(), Kind::Broken { .. })
 }
 
+/// A race is replayed many times, which is slow on a real server or file.
+fn is_quick(subject: &BuiltIn) -> bool {
+    subject.name() != "sqlite-store" && !(subject.needs_redis() && subject.kind() == Kind::Correct)
+}
+
 /// The few large scenarios take minutes on the backends.
 fn is_worth_its_time(subject: &BuiltIn, saved: &Saved) -> bool {
     !has_backend(subject) || saved.scenario().is_none_or(|it| it.calls() < sweep(100, u64::MAX))
@@ -29,7 +34,7 @@ fn verdict(subject: BuiltIn, saved: &Saved) -> Verdict {
 fn every_production_subject_and_correct_store_passes_the_scenarios_that_fit_it() {
     let corpus = corpus("");
     let mut unrun: Vec<&Path> = corpus.iter().filter_map(Saved::path).collect();
-    for subject in available().filter(|subject| !is_broken(subject)) {
+    for subject in available().filter(|subject| !is_broken(subject) && sweep(is_quick(subject), true)) {
         let (chosen, left_out): (Vec<_>, Vec<_>) =
             corpus.iter().cloned().partition(|saved| is_worth_its_time(&subject, saved));
         let report = Campaign::new().replay(subject.subject(), &chosen);

@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex};
 
 use ratetwin::{Campaign, Rule, Shard, Subject};
 
-use crate::support::{built_in, only_failure};
+use crate::support::{built_in, only_failure, sweep};
 
 fn search() -> Campaign {
     Campaign::new().exhaustive(true).jobs(2)
 }
 
 #[test]
-fn the_dynamodb_limiters_decisions_pass_every_history() {
-    let report = search().check(built_in("dynamodb-decisions"));
+fn the_dynamodb_limiters_decisions_pass_the_search() {
+    let (shards, histories) = sweep((16, 13_976), (1, 174_962));
+    let report = search().shard(Shard::new(1, shards).unwrap()).check(built_in("dynamodb-decisions"));
     report.assert_passed();
-    assert_eq!(report.cases(), 174_962, "the manual gives this number too");
+    assert_eq!(report.cases(), histories, "the manual gives the whole search's number");
 }
 
 #[test]
@@ -27,10 +28,10 @@ fn it_finds_the_double_count_of_the_sdks_retries() {
 
 #[test]
 fn shards_share_out_the_histories() {
-    let whole = search().check(built_in("dynamodb-store"));
+    let subject = built_in(sweep("correct:async-lock", "dynamodb-store"));
+    let whole = search().check(&subject);
     whole.assert_passed();
-    let shards =
-        [1, 2, 3].map(|nth| search().shard(Shard::new(nth, 3).unwrap()).check(built_in("dynamodb-store")));
+    let shards = [1, 2, 3].map(|nth| search().shard(Shard::new(nth, 3).unwrap()).check(&subject));
     assert_eq!(shards.iter().map(|shard| shard.cases()).sum::<u64>(), whole.cases());
     assert_eq!(shards.iter().fold(0_u64, |sum, shard| sum.wrapping_add(shard.digest())), whole.digest());
 }

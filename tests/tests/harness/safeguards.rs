@@ -48,7 +48,7 @@ fn bounded(flaw: Flaw, profile: Profile) -> Subject {
 }
 
 fn broken_rule(subject: Subject) -> Option<Rule> {
-    let report = campaign().cases(2_000).check(subject);
+    let report = campaign().cases(2_000).hints(false).check(subject);
     (report.verdict() != Verdict::Pass).then(|| only_failure(&report).rule())
 }
 
@@ -78,7 +78,7 @@ fn campaigns_fill_the_ceilings_and_open_the_breaker() {
         ("breaker", r#"{"cooldown_ms": 400}"#, "was not asked"),
     ];
     for (name, profile, error) in undeclared {
-        let report = campaign().cases(5_000).check(built_in(name).overriding(profile).unwrap());
+        let report = campaign().cases(5_000).hints(false).check(built_in(name).overriding(profile).unwrap());
         assert_eq!(only_failure(&report).rule(), Rule::NoUnprovokedError);
         assert!(report.to_string().contains(error), "{report}");
     }

@@ -98,7 +98,7 @@ fn store_limiter() {
 #[test]
 fn dynamodb_limiter() {
     let reached =
-        holds("dynamodb-limiter", sweep(300, 1_000), &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
+        holds("dynamodb-limiter", sweep(200, 1_000), &[CLOCKS_AND_KEYS, POLICIES, UNCERTAINTY, THROTTLES]);
     let exceptions = Exception::ALL.iter().map(|exception| format!("throttle: {}", exception.name()));
     for label in exceptions.chain(Reason::all().map(|reason| format!("throttle reason: {reason}"))) {
         assert!(reached.count(&label) > 0, "never reached {label}");
@@ -112,14 +112,14 @@ fn dynamodb_decisions() {
 
 #[test]
 fn dynamodb_store() {
-    holds("dynamodb-store", sweep(150, 600), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
+    holds("dynamodb-store", sweep(100, 600), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
 }
 
 #[test]
 fn sqlite_store() {
     holds(
         "sqlite-store",
-        250,
+        sweep(100, 250),
         &[CLOCKS_AND_KEYS, WINDOWS, &["overlapping calls", "several clients", "size"]],
     );
 }
@@ -127,7 +127,7 @@ fn sqlite_store() {
 #[test]
 fn redis_store() {
     if has_redis() {
-        holds("redis-store", sweep(150, 300), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
+        holds("redis-store", sweep(100, 300), &[CLOCKS_AND_KEYS, WINDOWS, UNCERTAINTY]);
     }
 }
 

@@ -7,8 +7,6 @@ use ratetwin_subjects::{BuiltIn, Kind};
 
 use crate::support::{available, built_in, has_backend, only_failure, scenario, sweep};
 
-const CASES_TO_IDENTIFY: u64 = 64;
-
 /// `docs/zoo.md` has the command that runs twenty.
 fn seeds() -> RangeInclusive<u64> {
     1..=sweep(1, 2)
@@ -32,6 +30,7 @@ fn every_broken_store_is_caught_as_pinned() {
 
 /// With this seed, the sweep's next fault closes the connection before the key's own counts go wrong.
 #[test]
+#[ignore = "waits ten seconds of real time; .ci/run runs it"]
 fn the_first_sweep_of_faults_finds_a_reply_left_on_the_connection() {
     let Some(subject) = available().find(|subject| subject.name() == "zoo:redis-stale-reply") else { return };
     let report = Campaign::new().seed(3).cases(12).hints(false).check(subject.subject());
@@ -42,7 +41,7 @@ fn the_first_sweep_of_faults_finds_a_reply_left_on_the_connection() {
 fn no_correct_store_is_blamed() {
     for subject in available().filter(|subject| subject.kind() == Kind::Correct) {
         // 128 is past the first of each motif but the largest.
-        let cases = if has_backend(&subject) { sweep(40, 128) } else { 128 };
+        let cases = if has_backend(&subject) { sweep(24, 128) } else { 128 };
         for seed in seeds() {
             Campaign::new().seed(seed).cases(cases).check(subject.subject()).assert_passed();
         }
@@ -52,7 +51,7 @@ fn no_correct_store_is_blamed() {
 #[test]
 fn identify_names_each_algorithm_that_a_correct_store_pins() {
     for subject in available().filter(|subject| subject.algorithm().is_some()) {
-        let found = Campaign::new().seed(1).cases(CASES_TO_IDENTIFY).identify(subject.subject());
+        let found = Campaign::new().seed(1).cases(64).identify(subject.subject());
         assert_eq!(found.algorithm(), subject.algorithm(), "{found}");
     }
 }

@@ -58,7 +58,11 @@ mod tests {
 
     /// `None` for a store that the suite cannot drive.
     fn run(store: BuiltIn) -> Option<Result<(), String>> {
-        Some(Suite::new(store.subject().__bare()?, 1).ok()?.run(200))
+        Some(
+            Suite::new(store.subject().__bare()?, 1)
+                .ok()?
+                .run(if std::env::var_os("LONG_SWEEPS").is_some() { 200 } else { 20 }),
+        )
     }
 
     #[test]

@@ -155,7 +155,7 @@ fn verdicts(rng: &mut Rng, policy: bool, lands_late: bool) -> Case {
 fn the_judge_agrees_with_brute_force_on_every_design() {
     let designs = [false, true].map(|policy| Profile::new().designs(policy));
     let mut counts = designs.each_ref().map(|designs| vec![[0, 0]; designs.len()]);
-    for seed in 0..30_000 {
+    for seed in 0..crate::sweep(8_000, 30_000) {
         let (rng, policy) = (&mut Rng::with_seed(seed), usize::from(seed % 2 == 0));
         let (case, design) = (verdicts(rng, policy == 1, seed % 4 < 2), rng.usize(..designs[policy].len()));
         let Some(first) = case.calls.iter().position(|call| call.ask == Ask::Attempt) else { continue };
@@ -193,7 +193,7 @@ fn the_judge_agrees_with_brute_force_on_every_design() {
         }
     }
     assert!(
-        counts.iter().flatten().flatten().all(|&count| count >= 5),
+        counts.iter().flatten().flatten().all(|&count| count >= crate::sweep(1, 5)),
         "both verdicts must come up: {counts:?}"
     );
 }
@@ -206,7 +206,9 @@ fn thirty_lost_replies_at_different_times_are_judged_either_way() {
         Call { ask: Ask::Attempt, now, latest: now, cost, windows, start, end, said, reset_at: None }
     };
     let designs = Profile::new().designs(false);
-    for profile in designs.into_iter().filter(|it| it.starts != Some(Starts::Empty)) {
+    for profile in
+        designs.into_iter().filter(|it| it.starts != Some(Starts::Empty)).step_by(crate::sweep(3, 1))
+    {
         for block_ms in [None, Some(600_000)] {
             let is_explained = |endings: &[(u64, Said)]| {
                 let lost = (0..30).map(|nth| call(nth, 1, Said::Unknown));

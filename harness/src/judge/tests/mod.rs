@@ -13,16 +13,11 @@ use ratetwin_limiter::Window;
 use super::operation::Reading;
 use super::search::{BUDGET, Conclusion, Search};
 use super::{Evidence, answers, judge};
-use crate::Rule;
 use crate::rule::Rules;
+use crate::{Rule, sweep};
 
 const FORWARD: &[i64] = &[0, 0, 0, 0, 1, 29_999, 30_000, 30_000, 60_000];
 const BOTH_WAYS: &[i64] = &[0, 0, 0, 1, -1, 30_000, -30_000, 60_000, -60_000, 120_000];
-
-/// The size of a sweep in an ordinary run, or in the nightly one, which sets `LONG_SWEEPS`.
-fn sweep<T>(quick: T, long: T) -> T {
-    if std::env::var_os("LONG_SWEEPS").is_some() { long } else { quick }
-}
 
 /// `None` when the judge is out of budget.
 fn is_explained(case: &Case) -> Option<bool> {
@@ -68,7 +63,7 @@ fn any_shape(rng: &mut Rng) -> Shape {
 
 #[test]
 fn the_judge_agrees_with_brute_force() {
-    let (seeds, mut verdicts) = (sweep(20_000, 60_000), [0, 0]);
+    let (seeds, mut verdicts) = (sweep(15_000, 60_000), [0, 0]);
     for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let shape = any_shape(rng);
@@ -88,7 +83,7 @@ fn the_judge_agrees_with_brute_force() {
 
 #[test]
 fn sixteen_overlapping_calls_with_lost_replies_are_judged_either_way() {
-    let (seeds, mut refuted) = (sweep(24, 600), 0);
+    let (seeds, mut refuted) = (sweep(12, 600), 0);
     for seed in 0..seeds {
         let rng = &mut Rng::with_seed(seed);
         let kind = Kind { policy: seed % 2 == 0, charges_all: seed % 2 == 1, ..Kind::default() };

@@ -153,7 +153,8 @@ fn the_shortcut_agrees_with_dynoxide() {
     };
     assert_eq!(run(&mut quick, "CreateTable", &table), run(&mut slow, "CreateTable", &table));
     let (rng, mut taken, mut reads) = (&mut Rng::with_seed(1), 0, 0);
-    for _ in 0..1500 {
+    let shapes = if std::env::var_os("LONG_SWEEPS").is_some() { 1500 } else { 300 };
+    for _ in 0..shapes {
         let shape = json!({
             "TableName": "things",
             "UpdateExpression": update_expression(rng),
@@ -179,6 +180,6 @@ fn the_shortcut_agrees_with_dynoxide() {
             assert!(!slow.store.has_unsaved());
         }
     }
-    assert!(taken > 1500, "the shortcut made only {taken} changes");
-    assert!(reads > 300, "the shortcut read only {reads} items that dynoxide had yet to be given");
+    assert!(taken > shapes, "the shortcut made only {taken} changes");
+    assert!(reads > shapes / 5, "the shortcut read only {reads} items that dynoxide had yet to be given");
 }
