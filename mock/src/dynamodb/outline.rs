@@ -29,13 +29,10 @@ pub(super) struct Part {
     key: Option<Item>,
     item: Option<Item>,
     consistent_read: Option<bool>,
-    condition_expression: Option<Shallow>,
-    #[serde(rename = "FilterExpression")]
-    _filter: Option<Shallow>,
-    #[serde(rename = "KeyConditionExpression")]
-    _key_condition: Option<Shallow>,
-    #[serde(rename = "UpdateExpression")]
-    _update: Option<Shallow>,
+    condition_expression: Option<Nesting>,
+    filter_expression: Option<Nesting>,
+    key_condition_expression: Option<Nesting>,
+    update_expression: Option<Nesting>,
     expected: Option<BTreeMap<String, IgnoredAny>>,
     return_values_on_condition_check_failure: Option<String>,
     /// The values that a query's key condition requires, by attribute.
@@ -43,12 +40,12 @@ pub(super) struct Part {
     equalities: Item,
 }
 
-/// An expression that dynoxide's recursive parser can take without overflowing its caller's stack.
-#[derive(Deserialize)]
+/// How deeply an expression may make dynoxide's parser recurse.
+#[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-struct Shallow;
+struct Nesting(usize);
 
-impl TryFrom<String> for Shallow {
+impl TryFrom<String> for Nesting {
     type Error = String;
 
     fn try_from(expression: String) -> Result<Self, String> {
@@ -59,16 +56,30 @@ impl TryFrom<String> for Shallow {
             deepest = deepest.max(open);
         }
         let words = expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        if deepest + words.filter(|word| word.eq_ignore_ascii_case("NOT")).count() > MAX_NESTING {
+        let nesting = deepest + words.filter(|word| word.eq_ignore_ascii_case("NOT")).count();
+        if nesting > MAX_NESTING {
             return Err(format!(
                 "VALIDATION:An expression may nest {MAX_NESTING} parentheses and NOTs at most"
             ));
         }
-        Ok(Self)
+        Ok(Self(nesting))
     }
 }
 
 impl Part {
+    /// That of its deepest expression.
+    pub(super) fn nesting(&self) -> usize {
+        [
+            self.condition_expression,
+            self.filter_expression,
+            self.key_condition_expression,
+            self.update_expression,
+        ]
+        .into_iter()
+        .flatten()
+        .fold(0, |deepest, Nesting(nesting)| deepest.max(nesting))
+    }
+
     /// Attributes that include the addressed item's key, or those of the key that a query fixes.
     pub(super) fn key_attributes(&self, operation: &str) -> Option<&Item> {
         match operation {

@@ -149,7 +149,7 @@ fn a_query_meets_a_spoilt_item_in_its_own_partition_only() {
 }
 
 #[tokio::test]
-async fn expressions_nest_only_as_deeply_as_the_callers_stack_allows() {
+async fn expressions_nest_300_deep_and_no_deeper() {
     let (_, client) = running(|_| {});
     let wrapped = |open: &str, close: &str, depth| open.repeat(depth) + "a < b" + &close.repeat(depth);
     for (condition, expected) in [

@@ -147,6 +147,21 @@ impl WireEngine {
     }
 }
 
+/// Gives a deeply nested request a thread of its own. Unoptimised, dynoxide takes kilobytes of stack for each
+/// level, which can be more than the caller has.
+fn with_stack_for<T: Send>(request: &ItemRequest, run: impl FnOnce() -> T + Send) -> T {
+    if request.outline.parts.iter().all(|part| part.nesting() <= 16) {
+        return run();
+    }
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, run);
+        thread
+            .expect("a thread can be started")
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 /// dynoxide misses a number key that is spelt in two ways.
 fn has_duplicates(targets: &[Target]) -> bool {
     let mut seen = HashSet::new();
@@ -208,7 +223,7 @@ impl Engine for WireEngine {
         let mut tally = Tally::default();
         let (outcome, reply) = match request {
             Request::Items(request) => {
-                let result = self.run(request, now, fault, &mut tally);
+                let result = with_stack_for(request, || self.run(request, now, fault, &mut tally));
                 let outcome = outcome_of(&result);
                 let (status, mut body) = status_and_body(result);
                 aliases::reveal(&mut body, &request.body, &self.catalog);
