@@ -165,7 +165,8 @@ fn counters_and_the_wire_agree_under_faults() {
     let (mock, counters) = (DynamoDb::gated(), Counters::gated());
     let client = set_up(&mock);
     let mut reached: BTreeMap<&str, usize> = BTreeMap::new();
-    for seed in 0..400 {
+    let seeds = if std::env::var_os("LONG_SWEEPS").is_some() { 400 } else { 64 };
+    for seed in 0..seeds {
         let (fast_answers, fast_log) =
             play(seed, &*counters.control(), |call| on_counters(counters.clone(), call));
         let (answers, log) = play(seed, &*mock.control(), |call| on_sdk(client.clone(), call));
@@ -190,5 +191,5 @@ fn counters_and_the_wire_agree_under_faults() {
             }
         }
     }
-    assert!(reached.values().all(|&count| count >= 50), "{reached:?}");
+    assert!(reached.values().all(|&count| count >= seeds / 8), "{reached:?}");
 }
