@@ -164,7 +164,7 @@ fn play<F: Future<Output = Answer> + 'static>(
 fn counters_and_the_wire_agree_under_faults() {
     let (mock, counters) = (DynamoDb::gated(), Counters::gated());
     let client = set_up(&mock);
-    let mut reached: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut reached: BTreeMap<&str, u64> = BTreeMap::new();
     let seeds = if std::env::var_os("LONG_SWEEPS").is_some() { 400 } else { 64 };
     for seed in 0..seeds {
         let (fast_answers, fast_log) =
@@ -187,7 +187,7 @@ fn counters_and_the_wire_agree_under_faults() {
                 ("delayed", wire.applied.is_some_and(|applied| Some(applied.at) != wire.answered)),
                 ("deleted by TTL", deleted),
             ] {
-                *reached.entry(name).or_default() += usize::from(met);
+                *reached.entry(name).or_default() += u64::from(met);
             }
         }
     }
