@@ -1,5 +1,7 @@
 //! Expiry: every entry that a call leaves behind lasts until its key is as new, and not much longer.
 
+use std::cell::LazyCell;
+
 use ahash::AHashMap;
 use ratetwin_mock::{Change, Expiry};
 use ratetwin_reference::model::{Answer, Call, Model, Op};
@@ -7,6 +9,7 @@ use ratetwin_reference::model::{Answer, Call, Model, Op};
 use super::evidence::Evidence;
 use super::{Problem, Ruling};
 use crate::history::Request;
+use crate::scenario::KeyId;
 use crate::twin::Limit;
 
 const ALLOWANCE_MS: u64 = 60_000;
@@ -34,6 +37,8 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
         }
     }
 
+    let longest_limits = LazyCell::new(|| longest_limits(evidence));
+    let longest_on = |key| longest_limits.get(&key).copied();
     let mut expiries = AHashMap::<&str, Expiry>::with_capacity(next_writer.len());
     let mut ruling = Ruling::held_if(false, "no call left an entry behind");
     for (request, change) in left_behind.into_iter().rev() {
@@ -47,8 +52,9 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
             }
             _ => continue,
         };
+        let senders = request.senders.clone();
         let bounds =
-            request.senders.clone().filter_map(|sender| bounds(evidence, sender, request, &change.entry));
+            senders.filter_map(|sender| bounds(evidence, sender, request, &change.entry, longest_on));
         let Some((earliest, latest)) = bounds.reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)))
         else {
             continue;
@@ -63,8 +69,27 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Ruling {
     ruling
 }
 
+/// Each key's longest limit, under any policy that it has had.
+fn longest_limits(evidence: &Evidence<'_>) -> AHashMap<KeyId, Limit> {
+    let mut longest = AHashMap::<KeyId, Limit>::new();
+    for record in evidence.records {
+        for limit in evidence.limits(record) {
+            if longest.get(&record.key).is_none_or(|other| limit.length_ms >= other.length_ms) {
+                longest.insert(record.key, limit);
+            }
+        }
+    }
+    longest
+}
+
 /// The earliest and the latest right expiry of an entry that this call wrote.
-fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, entry: &str) -> Option<(u64, u64)> {
+fn bounds(
+    evidence: &Evidence<'_>,
+    index: usize,
+    request: &Request,
+    entry: &str,
+    longest_on: impl Fn(KeyId) -> Option<Limit>,
+) -> Option<(u64, u64)> {
     let (record, limits) = (&evidence.records[index], evidence.limits(&evidence.records[index]));
     let first = limits.clone().next()?;
     // A call that failed after one write may have put all of its limits there.
@@ -72,11 +97,9 @@ fn bounds(evidence: &Evidence<'_>, index: usize, request: &Request, entry: &str)
         first.window.and(record.outcome.answer()).and_then(|_| evidence.stored_counts().as_ref().ok());
     let known =
         counts.and_then(|counts| limits.clone().find(|limit| counts.entry(record, limit) == Some(entry)));
-    // Unless its limit is known, one entry may hold all of a key's, under any policy that it has had.
-    let longest = known.or(Some(first).filter(|first| first.window.is_none())).or_else(|| {
-        let on_key = evidence.records.iter().filter(|other| other.key == record.key);
-        on_key.flat_map(|other| evidence.limits(other)).max_by_key(|limit| limit.length_ms)
-    })?;
+    // Unless its limit is known, one entry may hold all of a key's.
+    let longest =
+        known.or(Some(first).filter(|first| first.window.is_none())).or_else(|| longest_on(record.key))?;
 
     let said = record.outcome.answer().filter(|_| first.window.is_none());
     let hit = evidence.call(index, Op::Hit, said.map_or_else(Answer::default, |said| said.for_twin()));
