@@ -52,6 +52,7 @@ async function run(binary) {
   await once(child, "spawn");
 
   // SIGKILL cannot be forwarded. This shell's input closes however this process dies.
+  // It needs the binary's process id, so the first few milliseconds are not covered.
   const guard = spawn("/bin/sh", ["-c", 'read -r _; kill "$0"', `${child.pid}`], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
