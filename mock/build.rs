@@ -1,38 +1,42 @@
-//! Compiles the library that gives `redis-server` a virtual clock and a fixed hash seed.
+//! Compiles the libraries that give another process a virtual clock, and `redis-server` a fixed hash seed.
 
-const SOURCES: [&str; 2] = ["src/redis/clock.c", "src/redis/seed.c"];
+/// Each is the `preload.c` in a folder of this name.
+const LIBRARIES: [&str; 2] = ["clock", "redis"];
 
 fn main() {
-    for source in SOURCES {
-        println!("cargo::rerun-if-changed={source}");
+    for name in LIBRARIES {
+        println!("cargo::rerun-if-changed=src/{name}/preload.c");
+        #[cfg(feature = "clock")]
+        preload::build(name);
     }
-    #[cfg(feature = "redis")]
-    redis_clock::build();
 }
 
-#[cfg(feature = "redis")]
-mod redis_clock {
+#[cfg(feature = "clock")]
+mod preload {
     use std::error::Error;
     use std::path::{Path, PathBuf};
     use std::{env, fs};
 
-    /// Leaves an empty library where none can be built. Redis then runs on the real clock.
-    pub(crate) fn build() {
-        let library = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("clock.so");
+    /// Leaves an empty library where none can be built. Other processes then run on the real clock.
+    pub(crate) fn build(name: &str) {
+        let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+        let library = folder.join(format!("{name}.so"));
         if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-            match compile(&library) {
+            match compile(&format!("src/{name}/preload.c"), &library) {
                 Ok(()) => return,
-                Err(error) => println!("cargo::warning=Redis will have no virtual clock: {error}"),
+                Err(error) => println!("cargo::warning=no other process's clock can be set: {error}"),
             }
         }
         fs::write(library, []).expect("OUT_DIR is writable");
     }
 
-    fn compile(library: &Path) -> Result<(), Box<dyn Error>> {
-        let mut compiler = cc::Build::new().debug(false).pic(true).try_get_compiler()?.to_command();
-        // It takes the C library of the server that loads it, which need not be the target's.
-        compiler.args(["-shared", "-nostdlib"]).args(super::SOURCES).arg("-o").arg(library);
-        let status = compiler.status()?;
+    fn compile(source: &str, library: &Path) -> Result<(), Box<dyn Error>> {
+        let mut build = cc::Build::new();
+        // The default on ARM calls helpers in libgcc.
+        build.debug(false).pic(true).opt_level(2).flag_if_supported("-mno-outline-atomics");
+        let mut compiler = build.try_get_compiler()?.to_command();
+        // It takes the C library of the process that loads it, which need not be the target's.
+        let status = compiler.args(["-shared", "-nostdlib", source, "-o"]).arg(library).status()?;
         if status.success() { Ok(()) } else { Err(format!("the C compiler ended with {status}").into()) }
     }
 }

@@ -9,11 +9,15 @@ use clap::{Args, CommandFactory, Parser, Subcommand};
 use ratetwin::{Rule, Shard};
 use ratetwin_subjects::BuiltIn;
 
+use crate::service::ServiceOptions;
+
 const EXAMPLES: &str = "\
 Examples:
   ratetwin check                          check the production limiters
   ratetwin check zoo:late-boundary        see a failure
   ratetwin check -- python3 adapter.py    check a store in any language
+  ratetwin check --url 'http://127.0.0.1:{port}/' --limit 5 --window 1m -- node server.js
+                                          check a service, with no adapter
   ratetwin identify -- node adapter.js    learn which algorithm a store has
   ratetwin replay ratetwin-failures       run saved scenarios again
   ratetwin mock --faults faults.json      serve DynamoDB with faults
@@ -25,7 +29,9 @@ Examples:
   ratetwin check dynamodb-limiter --time 10m --jobs
   ratetwin check --seed 7 --cases 100000 --shard 2/4 --junit report.xml
   ratetwin check zoo:dynamodb-sdk-retries --html report.html
-  ratetwin check --keep-going --save failures -- node adapter.mjs";
+  ratetwin check --keep-going --save failures -- node adapter.mjs
+  ratetwin check --url 'http://127.0.0.1:{port}/login' --limit 5 --window 1m -- node server.js
+  ratetwin check --url http://127.0.0.1:3000/api --limit 10 --window 2s --key header:X-Api-Key";
 
 const IDENTIFY_EXAMPLES: &str = "\
 Examples:
@@ -87,7 +93,7 @@ pub(crate) enum Command {
 #[derive(Args)]
 pub(crate) struct Check {
     /// Built-in subjects (see `list`); with none, every production one that needs no server
-    #[arg(value_name = "SUBJECT", conflicts_with = "command")]
+    #[arg(value_name = "SUBJECT", conflicts_with_all = ["command", "url"])]
     pub(crate) subjects: Vec<String>,
     /// How many cases each subject gets [default: by kind of subject, and fewer for a slow one]
     #[arg(long, value_name = "N")]
@@ -102,7 +108,7 @@ pub(crate) struct Check {
     #[arg(long, value_name = "I/N")]
     pub(crate) shard: Option<Shard>,
     /// Try every interleaving of three calls from two clients, with up to two faults
-    #[arg(long, conflicts_with = "cases")]
+    #[arg(long, conflicts_with_all = ["cases", "url"])]
     pub(crate) exhaustive: bool,
     #[command(flatten)]
     pub(crate) common: Common,
@@ -114,7 +120,7 @@ pub(crate) struct Replay {
     #[arg(value_name = "PATH", required = true)]
     pub(crate) paths: Vec<PathBuf>,
     /// A built-in subject [default: every production one that fits]
-    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["command", "url"])]
     pub(crate) subject: Vec<String>,
     #[command(flatten)]
     pub(crate) common: Common,
@@ -123,7 +129,8 @@ pub(crate) struct Replay {
 #[derive(Args)]
 pub(crate) struct Identify {
     /// A built-in subject (see `list`)
-    #[arg(value_name = "SUBJECT", conflicts_with = "command", required_unless_present = "command")]
+    #[arg(value_name = "SUBJECT", conflicts_with_all = ["command", "url"])]
+    #[arg(required_unless_present_any = ["command", "url"])]
     pub(crate) subject: Option<String>,
     /// How many cases a design must pass [default: as for `check`]
     #[arg(long, value_name = "N")]
@@ -157,7 +164,9 @@ pub(crate) struct Search {
     /// Override fields of the subject's profile for this run, such as '{"algorithm":"gcra"}'; may be repeated
     #[arg(long, value_name = "JSON")]
     pub(crate) profile: Vec<String>,
-    /// An adapter for a store in any language
+    #[command(flatten)]
+    pub(crate) service: ServiceOptions,
+    /// An adapter for a store in any language, or with --url the command that starts the service
     #[arg(last = true, value_name = "COMMAND")]
     pub(crate) command: Vec<OsString>,
 }
@@ -217,7 +226,7 @@ pub(crate) fn with_known_values() -> clap::Command {
     Arguments::command().mut_subcommands(offer)
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(text) {
         Ok(duration) if !duration.is_zero() => Ok(duration),
         _ => Err("expected a time above zero with its unit, such as 500ms, 30s or 10m".into()),

@@ -75,11 +75,14 @@ pub(crate) fn subjects(names: &[String], search: &Search) -> Result<Vec<Subject>
 }
 
 fn named(names: &[String], search: &Search) -> Result<Vec<Subject>, String> {
+    if search.command.is_empty() && std::env::args_os().next_back().is_some_and(|last| last == "--") {
+        return Err("`--` must be followed by the adapter's command, or the service's".into());
+    }
+    if let Some(service) = search.service.subject(&search.command)? {
+        return Ok(vec![service]);
+    }
     if !search.command.is_empty() {
         return Ok(vec![Subject::command(&search.command)]);
-    }
-    if std::env::args_os().next_back().is_some_and(|last| last == "--") {
-        return Err("`--` must be followed by the adapter's command".into());
     }
     if names.is_empty() {
         return Ok(BuiltIn::all()

@@ -7,6 +7,7 @@ mod list;
 mod mock;
 mod output;
 mod progress;
+mod service;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -67,12 +67,16 @@ impl Checker {
             .fits(&self.info)
             .map_err(|why| Error::new(format!("the scenario does not fit {}: {why}", self.info.name)))?;
         let (executor, reached) = &mut *self.state.borrow_mut();
-        let run = executor.run(Arc::new(scenario.clone())).map_err(|halt| match halt {
+        let ran = executor.run_and_judge(&Arc::new(scenario.clone()), |run| {
+            let judgement = judge(run, &self.info, Rules::default());
+            let has_failed = !judgement.violations.is_empty();
+            (judgement, has_failed)
+        });
+        let (run, judgement) = ran.map_err(|halt| match halt {
             Halt::Unusable(cause) => Error::new(cause),
             Halt::Stopped => Error::new("the run was stopped"),
         })?;
         reached.observe(&run, &self.info);
-        let judgement = judge(&run, &self.info, Rules::default());
         let Some(violation) = judgement.violations.into_iter().next() else {
             executor.recycle(run);
             return if judgement.out_of_budget { Err(Error::new(OUT_OF_BUDGET)) } else { Ok(None) };

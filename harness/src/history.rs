@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ratetwin_mock::{Access, Exchange};
 
+use crate::message::Message;
 use crate::number::Number;
 use crate::reply::Outcome;
 use crate::scenario::{KeyId, Keys, Scenario};
@@ -88,7 +89,13 @@ pub(crate) struct History {
     pub(crate) timed_out: Vec<usize>,
     /// The fields of an adapter's replies that the protocol does not have.
     pub(crate) unknown_fields: BTreeSet<String>,
-    /// The end of an adapter's standard error.
+    /// Time passed by itself, so each call happened at some moment between its start and its end.
+    pub(crate) is_timed: bool,
+    /// For a service, one for each record.
+    pub(crate) messages: Vec<Message>,
+    /// What is likely a mistake, and breaks no rule.
+    pub(crate) warnings: BTreeSet<&'static str>,
+    /// The end of an adapter's standard error, or of all that a service wrote.
     pub(crate) log: String,
 }
 

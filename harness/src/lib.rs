@@ -7,8 +7,8 @@
 //! from your own code, [`fuzz`] is the body of a fuzz target, and a [`Checker`] serves proptest.
 //!
 //! The features `dynamodb` and `redis` let a subject run on a backend that the harness supplies, under
-//! the scenario's clock and faults, and `tcp` brings faults to a server of your own. `html` and `junit` add
-//! those reports, and `schema` the JSON Schema.
+//! the scenario's clock and faults, and `tcp` brings faults to a server of your own. `http` checks a service
+//! from its URL. `html` and `junit` add those reports, and `schema` the JSON Schema.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
@@ -26,6 +26,7 @@ mod history;
 mod info;
 mod judge;
 mod kit;
+mod message;
 mod number;
 mod profile;
 mod reach;
@@ -34,6 +35,8 @@ mod report;
 mod rule;
 mod run;
 mod scenario;
+#[cfg(feature = "http")]
+mod service;
 mod shrink;
 mod strategy;
 mod subject;
@@ -59,6 +62,8 @@ pub use report::{Failure, Identification, Report, Skip, SubjectReport, Verdict};
 pub use rule::Rule;
 pub use run::{Call, Setup};
 pub use scenario::Scenario;
+#[cfg(feature = "http")]
+pub use service::Service;
 pub use strategy::{ScenarioTree, Scenarios};
 #[doc(hidden)]
 pub use subject::bare as __bare;

@@ -24,6 +24,11 @@ pub(crate) fn visible(text: &str) -> String {
     excerpt(text, usize::MAX)
 }
 
+/// `word` as a POSIX shell must be given it.
+pub(crate) fn shell_word(word: &str) -> String {
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
+}
+
 /// A message followed by the end of a process's standard error, if it wrote any.
 pub(crate) fn with_log(message: String, log: &str) -> String {
     if log.trim().is_empty() {

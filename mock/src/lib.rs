@@ -5,6 +5,9 @@
 #![cfg_attr(not(feature = "dynamodb"), allow(dead_code))]
 
 mod backend;
+#[cfg(feature = "clock")]
+#[doc(hidden)]
+pub mod clock;
 #[cfg(feature = "dynamodb")]
 pub mod dynamodb;
 mod engine;

@@ -11,11 +11,12 @@ fn may_spend_after(twin: &Twin, state: &State, hit: &Call, ms: i64) -> Bounds {
 }
 
 /// Whether `wait_ms` is an honest wait for a hit whose refusal left `state`. By then the twin can allow the hit,
-/// and a millisecond earlier it could still refuse, each within the clock's slack.
+/// and a millisecond earlier it could still refuse, each within the clock's slack. The wait may count from any
+/// instant of its call.
 #[inline]
 pub(crate) fn is_honest(twin: &Twin, state: &State, hit: &Call, wait_ms: f64) -> bool {
     let (slack_ms, cost) = (twin.settings().signed().2, hit.cost.cast_signed());
-    let due_ms = (wait_ms.ceil() as i64).clamp(0, LONGEST_MS) + slack_ms;
+    let due_ms = (wait_ms.ceil() as i64).clamp(0, LONGEST_MS) + slack_ms + hit.at.took_ms.cast_signed();
     let before_ms =
         ((wait_ms - f64::from(twin.settings().retry_slack_ms)) as i64).clamp(0, LONGEST_MS) - slack_ms - 1;
     wait_ms >= 0.0

@@ -1,10 +1,9 @@
 //! Whether an adapter is still at work, in which case more requests may come.
 
 use std::cell::{Cell, OnceCell};
-use std::fs;
 use std::time::{Duration, Instant};
 
-use crate::run::{LONG_SETTLING, SHORT_SETTLING, processes, threads};
+use crate::run::{LONG_SETTLING, SHORT_SETTLING, is_working, processes};
 
 /// An adapter has sent all that it will once its threads are all asleep at so many looks running.
 const LOOKS_AT_REST: u32 = 2;
@@ -49,15 +48,7 @@ impl Activity {
         }
     }
 
-    /// Whether any of its threads is running or waits for a core. `None` where there is no telling.
     fn is_working(&self) -> Option<bool> {
-        let tree = self.tree.get_or_init(|| processes(self.process));
-        let mut states = (tree.iter().flat_map(|&process| threads(process)))
-            .filter_map(|thread| fs::read(thread.join("stat")).ok())
-            // The state follows the thread's name, which is in brackets and may hold any.
-            .filter_map(|stat| stat.get(stat.iter().rposition(|&byte| byte == b')')? + 2).copied())
-            .peekable();
-        states.peek()?;
-        Some(states.any(|state| matches!(state, b'R' | b'D')))
+        is_working(self.tree.get_or_init(|| processes(self.process)))
     }
 }

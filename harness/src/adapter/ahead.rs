@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use super::burst::bursts;
 use super::connection::Connection;
 use super::wire;
 use crate::Ability;
 use crate::history::Record;
-use crate::run::{RunError, Timeline};
+use crate::run::{RunError, Timeline, bursts};
 use crate::scenario::KeyId;
 
 pub(super) async fn write_ahead(connection: &Connection<'_>, mut lines: Vec<u8>) -> Result<(), RunError> {

@@ -10,12 +10,14 @@ use futures_util::future::LocalBoxFuture;
 use super::activity::Activity;
 use super::lines::{Silence, line_too_long};
 use super::process::Process;
-use super::{burst, wire};
+use super::wire;
 use crate::Ability;
 use crate::history::Record;
 use crate::info::SubjectInfo;
 use crate::reply::Outcome;
-use crate::run::{Burst, Call, DEFAULT_TIMEOUT, Job, Reconnection, RunError, Timeouts, Timers, Transport};
+use crate::run::{
+    Burst, Call, DEFAULT_TIMEOUT, Job, Reconnection, RunError, Timeouts, Timers, Transport, bursts,
+};
 use crate::scenario::Op;
 use crate::text::with_log;
 
@@ -140,7 +142,7 @@ impl Transport for Connection<'_> {
     }
 
     fn bursts(&self, steps: Range<usize>) -> Option<Vec<Burst>> {
-        Some(burst::bursts(self.job, steps))
+        Some(bursts(self.job, steps))
     }
 
     fn info(&self) -> &SubjectInfo {

@@ -2,14 +2,11 @@
 
 mod activity;
 mod ahead;
-mod burst;
 mod connection;
 pub(crate) mod greeting;
 mod lines;
-mod log;
 mod pipes;
 mod process;
-mod process_tree;
 mod session;
 pub(crate) mod wire;
 

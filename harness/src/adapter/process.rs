@@ -7,10 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::lines::{Lines, Silence};
-use super::log::Log;
 use super::pipes::{Input, Output};
-use super::process_tree::ProcessTree;
-use crate::run::{Stopwatch, Timeouts};
+use crate::run::{Log, ProcessTree, Stopwatch, Timeouts};
 
 /// How long an adapter gets to exit by itself, and its last words to arrive.
 const TIME_TO_EXIT: Duration = Duration::from_millis(500);
@@ -45,7 +43,7 @@ impl Process {
         let (log, errors) = Log::start()?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors);
-        let mut tree = ProcessTree::spawn(&mut command)?;
+        let mut tree = ProcessTree::spawn(&mut command, None)?;
         let input = Some(Input::new(tree.child.stdin.take().expect("the pipe was asked for"))?);
         let output = Output::new(tree.child.stdout.take().expect("the pipe was asked for"))?;
         let (lines, read_at) = (Lines::default(), Instant::now());

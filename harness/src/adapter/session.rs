@@ -2,8 +2,6 @@
 
 use std::ffi::OsString;
 
-use tokio::runtime::{Builder, Runtime};
-
 use super::activity::Activity;
 use super::ahead::write_ahead;
 use super::connection::Connection;
@@ -12,7 +10,9 @@ use super::process::Process;
 use super::wire;
 use crate::Error;
 use crate::info::{Amend, SubjectInfo};
-use crate::run::{Job, Reconnection, RunError, Session, Supplied, Supply, Timeouts, new_namespace};
+use crate::run::{
+    Job, OwnRuntime, Reconnection, RunError, Session, Supplied, Supply, Timeouts, new_namespace,
+};
 use crate::text::with_log;
 
 struct AdapterSession {
@@ -25,22 +25,7 @@ struct AdapterSession {
     supplied: Supplied,
     activity: Activity,
     reconnection: Reconnection,
-    timers: Timers,
-}
-
-/// A runtime that may be dropped inside another, where a plain one would panic.
-struct Timers(Option<Runtime>);
-
-impl Timers {
-    fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        self.0.as_ref().expect("the runtime lasts until the drop").block_on(future)
-    }
-}
-
-impl Drop for Timers {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
-    }
+    runtime: OwnRuntime,
 }
 
 pub(crate) fn connect(
@@ -48,13 +33,9 @@ pub(crate) fn connect(
     timeouts: &Timeouts,
     amend: &Amend,
 ) -> Result<Box<dyn Session>, Error> {
-    let runtime = Builder::new_current_thread().enable_all().build();
-    let timers = Timers(Some(runtime.map_err(|error| Error::new(error.to_string()))?));
-    // The caller's own thread may be inside another runtime, where blocking on this one would panic.
-    let greeted =
-        std::thread::scope(|scope| scope.spawn(|| timers.block_on(greet(command, timeouts))).join());
+    let runtime = OwnRuntime::new()?;
     let (process, mut info) =
-        greeted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error::new)?;
+        runtime.block_apart(async || greet(command, timeouts).await).map_err(Error::new)?;
     let named = info.server.clone();
     amend(&mut info).map_err(Error::new)?;
     let names_server = info.server == named;
@@ -68,14 +49,14 @@ pub(crate) fn connect(
         supplied,
         activity,
         reconnection,
-        timers,
+        runtime,
     }))
 }
 
 impl AdapterSession {
     fn start_again(&self, timeouts: &Timeouts) -> Result<Process, RunError> {
         let (process, info) =
-            self.timers.block_on(greet(&self.command, timeouts)).map_err(RunError::Unusable)?;
+            self.runtime.block_on(greet(&self.command, timeouts)).map_err(RunError::Unusable)?;
         if let Some(server) = info.server.filter(|_| self.names_server) {
             self.supplied.redirect(&server)?;
         }
@@ -92,7 +73,7 @@ impl AdapterSession {
         let (info, activity, reconnection) = (&self.info, &self.activity, &self.reconnection);
         let (process, (breach, unknown_fields)) = (Some(process).into(), Default::default());
         let connection = Connection { process, job, info, activity, reconnection, breach, unknown_fields };
-        let result = self.timers.block_on(self.run_case(&connection));
+        let result = self.runtime.block_on(self.run_case(&connection));
         connection.finish();
         self.process = connection.process.take();
         connection.breach.take().map_or(result, |breach| Err(RunError::Unusable(breach)))
@@ -101,7 +82,7 @@ impl AdapterSession {
     async fn run_case(&self, connection: &Connection<'_>) -> Result<(), RunError> {
         let (job, endpoint) = (connection.job, self.supplied.endpoint());
         let open = wire::open(job.scenario, &self.info, &new_namespace(), job.start_ms, endpoint.as_deref());
-        if endpoint.is_none() {
+        if endpoint.is_none() && !self.info.is_in_real_time(job.scenario) {
             return write_ahead(connection, open).await;
         }
         let opening = async {

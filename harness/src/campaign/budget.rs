@@ -4,12 +4,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::info::SubjectInfo;
+use crate::KeyKind;
+use crate::info::{ServiceClock, SubjectInfo};
 use crate::run::Stopwatch;
 
 /// How long a default search, shrinking, or the test of a hint may take on a quiet machine.
 pub(super) fn allowance(info: &SubjectInfo) -> Duration {
-    Duration::from_secs(if info.backend.is_some() { 60 } else { 20 })
+    Duration::from_secs(match (info.backend, &info.service) {
+        (Some(_), _) => 60,
+        (_, Some(_)) => 12,
+        _ => 20,
+    })
+}
+
+/// The same for a search, which in real time also waits for keys to rest.
+pub(super) fn search_allowance(info: &SubjectInfo) -> Duration {
+    if !info.has_clock(ServiceClock::Real) {
+        return allowance(info);
+    }
+    let rests = if info.profile.keys == KeyKind::One { 6 } else { 2 };
+    let waits_ms = if info.can_wait_out_a_rest() { rests * info.rest_ms() } else { 0 };
+    3 * allowance(info) + Duration::from_millis(waits_ms)
 }
 
 pub(super) struct Budget {

@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use super::budget::Budget;
+use super::identify::holds;
 use super::known::Standard;
 use super::source::Source;
 use super::trials::runs_to_pass;
 use super::world::World;
 use crate::adapter::wire::MOST_UNKNOWN_FIELDS;
 use crate::history::Run;
-use crate::info::{Driver, SubjectInfo};
+use crate::info::SubjectInfo;
 use crate::judge::{Coverage, Signature, Symptom, Violation};
 use crate::reply::Outcome;
 use crate::run::{Executor, Halt, WorkerPool};
@@ -38,6 +39,7 @@ pub(super) struct Tally {
     /// Saved scenarios with a race that is not scheduled, and all their runs.
     pub(super) races: (u64, u64),
     pub(super) unknown_fields: BTreeSet<String>,
+    pub(super) warnings: BTreeSet<&'static str>,
 }
 
 impl Tally {
@@ -59,6 +61,7 @@ impl Tally {
             .iter()
             .for_each(|(&fault, cases)| *self.passed_over.entry(fault).or_default() += cases);
         self.races = (self.races.0 + other.races.0, self.races.1 + other.races.1);
+        self.warnings.extend(&other.warnings);
         let room = MOST_UNKNOWN_FIELDS.saturating_sub(self.unknown_fields.len());
         self.unknown_fields.extend(other.unknown_fields.iter().take(room).cloned());
     }
@@ -109,6 +112,8 @@ pub(super) struct CaseRunner {
     pub(super) first_unit: u64,
     pub(super) standard: Standard,
     pub(super) jobs: usize,
+    /// The designs that every run so far fits, where that is to be reported.
+    pub(super) designs: Option<Arc<Mutex<Vec<Standard>>>>,
 }
 
 #[derive(Default)]
@@ -162,10 +167,12 @@ impl CaseRunner {
         budget: &mut Budget,
         tick: &mut dyn FnMut(&Tally, f64),
     ) -> (Tally, Option<Ending>) {
-        let is_quick = self.standard.info.backend.is_none() && self.standard.info.driver != Driver::Adapter;
+        let is_quick = self.standard.info.backend.is_none() && !self.standard.info.is_external();
         let size = if is_quick && matches!(*self.source, Source::Generated { .. }) { QUICK_BATCH } else { 1 };
         let (first_unit, units) = (self.first_unit, self.source.units().saturating_sub(self.first_unit));
-        let jobs = self.jobs.min(usize::try_from(units.div_ceil(size)).unwrap_or(usize::MAX));
+        let is_shared = self.standard.info.service.as_ref().is_some_and(|service| service.is_shared);
+        let jobs = if is_shared { 1 } else { self.jobs }
+            .min(usize::try_from(units.div_ceil(size)).unwrap_or(usize::MAX));
         let batches = Arc::new(Mutex::new(Batches { in_hand: vec![None; jobs], ..Batches::default() }));
 
         let (shared, out_of_time) = (Arc::clone(&batches), budget.flag());
@@ -242,13 +249,12 @@ impl CaseRunner {
             let ran = if executor.timeouts.is_out_of_time() {
                 Err(Halt::Stopped)
             } else {
-                executor.run(Arc::clone(scenario))
+                self.standard.run(executor, scenario)
             };
-            let mut run = ran.map_err(|halt| match halt {
+            let (run, finding) = ran.map_err(|halt| match halt {
                 Halt::Unusable(cause) => Ending::Unusable(cause),
                 Halt::Stopped => Ending::CutShort,
             })?;
-            let finding = self.standard.judge(&mut run);
             runs += 1;
             if runs == wanted || finding.violation.is_some() {
                 break (run, finding);
@@ -263,6 +269,10 @@ impl CaseRunner {
         tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
         tally.undecided += u64::from(finding.out_of_budget);
         tally.unknown_fields.append(&mut run.history.unknown_fields);
+        tally.warnings.append(&mut run.history.warnings);
+        if let Some(designs) = self.designs.as_ref().filter(|_| finding.violation.is_none()) {
+            lock(designs).retain(|design| holds(design, &run));
+        }
         finding.passed_over.iter().for_each(|&fault| *tally.passed_over.entry(fault).or_default() += 1);
         if wanted > 1 {
             tally.races = (tally.races.0 + 1, tally.races.1 + runs);

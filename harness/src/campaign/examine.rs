@@ -136,6 +136,7 @@ impl CampaignRun<'_> {
         if campaign.timeouts.timeout != DEFAULT_TIMEOUT {
             words.extend(["--timeout".into(), format!("{}ms", campaign.timeouts.timeout.as_millis())]);
         }
-        shlex::try_join(words.iter().chain(self.subject.replay_arguments.as_ref()?).map(String::as_str)).ok()
+        let quoted = shlex::try_join(words.iter().map(String::as_str)).ok()?;
+        Some(format!("{quoted} {}", self.subject.replay_arguments.as_ref()?.join(" ")))
     }
 }

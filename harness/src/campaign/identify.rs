@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use super::budget::{Budget, allowance};
+use super::budget::{Budget, search_allowance};
 use super::cases::{CaseRunner, Counterexample, Ending, Tally};
 use super::known::Standard;
 use super::run::{CampaignRun, on_subject};
@@ -11,6 +11,7 @@ use super::source::Source;
 use super::{Campaign, Progress, Shard};
 use crate::history::Run;
 use crate::report::{Fit, Identification};
+use crate::rule::Rules;
 use crate::{Ability, Algorithm, Anchor, Profile, Rule, Starts, Subject};
 
 /// A store that breaks only these has a fault, and is still of its design.
@@ -71,6 +72,21 @@ impl Trial {
 impl CampaignRun<'_> {
     /// The subject under each design that it could declare, narrowest first.
     pub(super) fn designs(&self) -> impl Iterator<Item = Standard> {
+        // A bucket that starts empty may be dropped and refuse, which would excuse nearly any limiter.
+        let starts_empty = LazyCell::new(|| self.refuses_a_first_hit());
+        self.all_designs().filter(move |it| it.info.profile.starts != Some(Starts::Empty) || *starts_empty)
+    }
+
+    /// For a service that is checked as `any`, the narrower designs that its answers are also held against.
+    pub(super) fn designs_to_compare(&self) -> Option<Vec<Standard>> {
+        (self.standard.info.service.is_some() && is_any(&self.standard)).then_some(())?;
+        let designs =
+            self.all_designs().filter(|it| !is_any(it) && it.info.profile.starts != Some(Starts::Empty));
+        let ignored = RULES_LEFT_OUT.into_iter().fold(self.standard.ignored, Rules::with);
+        Some(designs.map(|design| Standard { ignored, ..design }).collect())
+    }
+
+    fn all_designs(&self) -> impl Iterator<Item = Standard> {
         let info = &self.standard.info;
         let mut profiles = info.profile.designs(info.can(Ability::Policy));
         // A key is as new after a block, its grid included, and some grid explains any log's first refusal.
@@ -83,11 +99,7 @@ impl CampaignRun<'_> {
             standard.info.profile = profile;
             standard
         });
-        // A bucket that starts empty may be dropped and refuse, which would excuse nearly any limiter.
-        let starts_empty = LazyCell::new(|| self.refuses_a_first_hit());
-        designs.filter(move |Standard { info, .. }| {
-            info.validate().is_ok() && (info.profile.starts != Some(Starts::Empty) || *starts_empty)
-        })
+        designs.filter(|design| design.info.validate().is_ok())
     }
 
     fn refuses_a_first_hit(&self) -> bool {
@@ -102,8 +114,13 @@ impl CampaignRun<'_> {
         let (generator, seed) = (self.generator(&standard, None), self.campaign.seed);
         let source =
             Arc::new(Source::Generated { generator, seed, shard: Shard { index: 0, count: 1 }, cases });
-        let search =
-            CaseRunner { source, first_unit: 0, standard: standard.clone(), jobs: self.campaign.jobs };
+        let search = CaseRunner {
+            source,
+            first_unit: 0,
+            standard: standard.clone(),
+            jobs: self.campaign.jobs,
+            designs: None,
+        };
         let (tally, ending) = search.run(&self.pool, budget, &mut |tally, spent| {
             let (subject, elapsed) = (&standard.info.name, self.began.elapsed());
             self.tell(Progress::Searching {
@@ -150,7 +167,8 @@ impl CampaignRun<'_> {
     fn identify(&mut self) -> Option<Fit> {
         self.bound_costs();
         let (info, chosen) = (&self.standard.info, self.campaign.cases);
-        let (cases, allowance) = (chosen.unwrap_or(info.cases()), chosen.is_none().then(|| allowance(info)));
+        let (cases, allowance) =
+            (chosen.unwrap_or(info.cases()), chosen.is_none().then(|| search_allowance(info)));
         let mut trials = self.try_designs(self.designs(), |standard| {
             self.try_standard(standard, cases, &mut Budget::new(None, allowance))
         });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::cases::Counterexample;
+use super::real_time::TIME_TO_SHRINK;
 use super::shrinking::{Manner, Shrunk, shrink};
 use super::trials::{Trials, attempt, runs_to_pass};
 use crate::info::Driver;
@@ -34,7 +35,8 @@ impl Investigation<'_> {
     pub(super) fn replay(&self, found: Counterexample) -> Conclusion {
         // A replayed hang has had its full time-out, and a second would tell little.
         let is_hang = found.waits_for_hang(&self.trials.standard.info);
-        let reruns = if is_hang { Reruns::default() } else { self.confirm(&found) };
+        let is_slow = is_hang || found.is_too_slow_to_rerun(self.trials.standard);
+        let reruns = if is_slow { Reruns::default() } else { self.confirm(&found) };
         Conclusion { found, reruns, needs: Needs::default() }
     }
 
@@ -46,9 +48,12 @@ impl Investigation<'_> {
     ) -> Result<Conclusion, String> {
         let (info, scenario) = (&self.trials.standard.info, &found.run.scenario);
         let is_hang = found.waits_for_hang(info);
-        let moved = scenario.at_present().filter(|_| !info.profile.real_clock && !is_hang);
+        if found.needs_all_its_keys() || info.is_in_real_time(scenario) {
+            return self.conclude_in_real_time(found);
+        }
+        let moved = scenario.at_present().filter(|_| info.takes_dates() && !is_hang);
         let moved = moved.map(|moved| self.fails(vec![moved], &found).pop());
-        let at_present = !info.profile.real_clock && !is_hang && !matches!(moved, Some(None));
+        let at_present = info.takes_dates() && !is_hang && !matches!(moved, Some(None));
         let conclusion = self.conclude(
             moved.flatten().as_ref().unwrap_or(&found),
             Manner { at_present, ..Manner::default() },
@@ -74,6 +79,22 @@ impl Investigation<'_> {
                 .conclude(&isolated, Manner { afresh: true, without_last_resorts: true, at_present: false }),
             None => Ok(conclusion),
         }
+    }
+
+    fn conclude_in_real_time(&mut self, found: Counterexample) -> Result<Conclusion, String> {
+        let standard = self.trials.standard;
+        let mut found = found.on_its_key(standard).unwrap_or(found);
+        if found.is_too_slow_to_rerun(standard) {
+            return Ok(Conclusion { found, reruns: Reruns::default(), needs: Needs::default() });
+        }
+        let mut needs = Needs::default();
+        if !found.needs_all_its_keys() {
+            let deadline = self.trials.deadline.into_iter().chain([Instant::now() + TIME_TO_SHRINK]).min();
+            let manner = Manner { without_last_resorts: true, ..Manner::default() };
+            let shrunk = shrink(Trials { deadline, ..self.trials }, &found, manner, self.tick)?;
+            (found, needs.all_that_is_left) = (shrunk.smallest, shrunk.is_complete);
+        }
+        Ok(Conclusion { reruns: self.confirm(&found), found, needs })
     }
 
     fn conclude(&mut self, found: &Counterexample, manner: Manner) -> Result<Conclusion, String> {
@@ -107,7 +128,7 @@ impl Investigation<'_> {
 
     fn can_compare_times(&self, found: &Counterexample) -> bool {
         let info = &self.trials.standard.info;
-        !info.profile.real_clock && !found.waits_for_hang(info)
+        info.takes_dates() && !found.waits_for_hang(info)
     }
 
     /// Those of the scenarios that fit the subject and fail as `like` does.

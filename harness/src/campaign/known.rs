@@ -1,11 +1,14 @@
 //! Faults that are waived or already reported, and judging a run past them.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::history::Run;
 use crate::info::SubjectInfo;
 use crate::judge::{Coverage, Signature, Symptom, Violation, judge};
 use crate::rule::Rules;
+use crate::run::{Executor, Halt};
+use crate::scenario::Scenario;
 
 #[derive(Clone, Debug)]
 pub(super) struct KnownFault {
@@ -40,6 +43,18 @@ impl Standard {
 
     pub(super) fn recognise(&self, signature: &Signature) -> Option<usize> {
         self.known.iter().position(|fault| fault.signatures.iter().any(|known| known.covers(signature)))
+    }
+
+    pub(super) fn run(
+        &self,
+        executor: &mut Executor,
+        scenario: &Arc<Scenario>,
+    ) -> Result<(Run, Finding), Halt> {
+        executor.run_and_judge(scenario, |run| {
+            let finding = self.judge(run);
+            let has_failed = finding.violation.is_some();
+            (finding, has_failed)
+        })
     }
 
     /// A field that a known fault gets wrong is taken out of the run's answers.

@@ -9,6 +9,7 @@ mod identify;
 mod investigate;
 mod known;
 mod progress;
+mod real_time;
 mod run;
 mod saved;
 mod shrinking;

@@ -1,9 +1,9 @@
 //! One campaign on one subject, from connecting to the end of the search.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::budget::{Budget, allowance};
+use super::budget::{Budget, search_allowance};
 use super::cases::{CaseRunner, Ending, Tally};
 use super::known::Standard;
 use super::source::Source;
@@ -24,6 +24,8 @@ pub(super) struct CampaignRun<'a> {
     /// A bound on generated costs, if the subject's time grows with them.
     pub(super) cost_max: Option<u64>,
     pub(super) tally: Tally,
+    /// The narrower designs that a service has fitted so far.
+    pub(super) designs: Option<Arc<Mutex<Vec<Standard>>>>,
     pub(super) report: SubjectReport,
 }
 
@@ -41,10 +43,23 @@ pub(super) fn on_subject<'a>(
         }
     };
     report.name.clone_from(&info.name);
+    // The case that waits takes up to half as long again as a rest, and others come before it.
+    info.longest_wait_ms =
+        campaign.time.map_or(0, |time| time.as_millis() as u64 / 2).max(info.longest_wait_ms);
     info.largest_case = campaign.largest_case.or(info.largest_case);
     let (tally, standard) =
         (Tally::default(), Standard { info, ignored: campaign.ignored, known: Vec::new() });
-    let mut run = CampaignRun { campaign, subject, standard, pool, began, cost_max: None, tally, report };
+    let mut run = CampaignRun {
+        campaign,
+        subject,
+        standard,
+        pool,
+        began,
+        cost_max: None,
+        tally,
+        designs: None,
+        report,
+    };
     campaign.waivers.iter().for_each(|waiver| run.waive(waiver));
     work(&mut run);
     run.finish()
@@ -53,6 +68,7 @@ pub(super) fn on_subject<'a>(
 impl CampaignRun<'_> {
     pub(super) fn check(&mut self) {
         let campaign = self.campaign;
+        self.designs = self.designs_to_compare().map(|designs| Arc::new(Mutex::new(designs)));
         match campaign.replay_from.as_deref().filter(|folder| folder.exists()).map(Saved::load) {
             Some(Err(error)) => return self.report.problems.push(error.to_string()),
             Some(Ok(saved)) if !self.run_saved(&saved) => return,
@@ -74,7 +90,7 @@ impl CampaignRun<'_> {
         // A number of cases that somebody chose is kept, and shards must add up to the whole.
         let adapts =
             campaign.cases.or(info.default_cases).is_none() && campaign.time.is_none() && shard.count == 1;
-        let allowance = (adapts && !campaign.exhaustive).then(|| allowance(info));
+        let allowance = (adapts && !campaign.exhaustive).then(|| search_allowance(info));
         let source = if campaign.exhaustive {
             self.report.mode = Mode::Exhaustive;
             Source::World(World::new(info), shard)
@@ -139,8 +155,8 @@ impl CampaignRun<'_> {
     fn search(&mut self, source: Source, saved: &[&Saved], mut budget: Budget) -> Option<Ending> {
         let (campaign, source, mut first_unit) = (self.campaign, Arc::new(source), 0);
         while first_unit < source.units() {
-            let (standard, jobs) = (self.standard.clone(), campaign.jobs);
-            let search = CaseRunner { source: Arc::clone(&source), first_unit, standard, jobs };
+            let (standard, jobs, designs) = (self.standard.clone(), campaign.jobs, self.designs.clone());
+            let search = CaseRunner { source: Arc::clone(&source), first_unit, standard, jobs, designs };
             let (tally, ending) = search.run(&self.pool, &mut budget, &mut |tally, spent| {
                 let elapsed = self.began.elapsed();
                 let spent =

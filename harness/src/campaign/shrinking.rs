@@ -57,6 +57,7 @@ fn budget_in_calls(standard: &Standard) -> u64 {
         (None, Driver::Blocking) => 30_000_000,
         (None, Driver::Futures) => 3_000_000,
         (None, Driver::Adapter) => 2_000_000,
+        (None, Driver::Http) => 20_000,
     }
 }
 
@@ -110,7 +111,16 @@ fn try_one(
         let state = &mut *lock(state);
         let has_budget =
             state.calls_left > 0 && state.deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let candidate = state.shrinker.candidate(&standard.info);
+        let mut candidate = state.shrinker.candidate(&standard.info);
+        // Where calls take time, the shortest gap that fails would fail only now and then.
+        let best = Arc::clone(state.shrinker.best());
+        let only_retimes = |it: &Scenario| it.calls() == best.calls() && it.span_ms() < best.span_ms();
+        while state.smallest.run.history.is_timed
+            && candidate.as_ref().is_some_and(|it| only_retimes(it) && it.span_ms() > 0)
+        {
+            state.shrinker.reject();
+            candidate = state.shrinker.candidate(&standard.info);
+        }
         state.is_complete = candidate.is_none();
         let Some(candidate) = candidate.filter(|_| has_budget) else { return Ok(false) };
         let shortened = (timeout / TIMEOUT_FRACTION).max(SHORTEST_TIMEOUT).min(timeout);

@@ -3,15 +3,15 @@
 use super::cases::Tally;
 use super::run::CampaignRun;
 use crate::adapter::wire::REPLY_FIELDS;
-use crate::info::LONGEST_REPLY_TIMEOUT_MS;
-use crate::report::{Mode, Skip, SubjectReport};
+use crate::info::{LONGEST_REPLY_TIMEOUT_MS, ServiceClock};
+use crate::report::{Fit, Mode, Skip, SubjectReport};
 use crate::text::{counted, grouped, unknown};
-use crate::{Ability, Algorithm, Rule};
+use crate::{Ability, Algorithm, Rule, lock};
 
 impl CampaignRun<'_> {
     fn skips(&self) -> Vec<Skip> {
         let (info, mut skips) = (&self.standard.info, Vec::new());
-        for &ability in Ability::ALL.iter().filter(|&&ability| !info.can(ability)) {
+        for &ability in Ability::ALL.iter().filter(|&&ability| !info.can(ability) && info.service.is_none()) {
             let why = match ability {
                 Ability::Peek | Ability::Refund | Ability::Cost if info.can(Ability::Policy) => {
                     "it does not apply to a policy"
@@ -40,8 +40,12 @@ impl CampaignRun<'_> {
                 ignored.or(self.tally.coverage.why_skipped(rule)).map(|why| Skip::new(rule.name(), why)),
             );
         }
-        if info.profile.real_clock {
-            skips.push(Skip::new("clock moves", "its clock cannot be controlled"));
+        if info.profile.real_clock || info.has_clock(ServiceClock::Real) {
+            let why = match self.tally.reached.has_waited() {
+                true => "its clock cannot be controlled, so only short windows were waited out, in real time",
+                false => "its clock cannot be controlled",
+            };
+            skips.push(Skip::new("clock moves", why));
         }
         if let Some(most) = self.cost_max {
             skips.push(Skip::new(format!("costs over {most}"), "a hit's time grows with its cost"));
@@ -78,12 +82,34 @@ impl CampaignRun<'_> {
             {
                 "no call went through the proxy; connect to the address that each opening gives, not to the server"
             }
+            _ if self.report.mode != Mode::Replay
+                && self.standard.info.service.is_some()
+                && !reached.has_refusals() =>
+            {
+                "no request was refused; it may hold each until its turn, or answer too slowly to reach its limit"
+            }
             // A replay claims nothing beyond its scenarios.
             _ if self.report.mode == Mode::Replay || reached.extent.count > 1 => return None,
             _ if !passed_over.is_empty() => {
                 "a waived fault shows in every case that has a refusal or a count over 1"
             }
             _ => "no call was refused and no count was over 1, so the store need not be counting at all",
+        })
+    }
+
+    /// A service that is never seen to let a key back in has not earned a pass, unless its profile asks for no more.
+    fn unseen_rest(&self) -> Option<String> {
+        let info = &self.standard.info;
+        let was_due = info.has_clock(ServiceClock::Real) && self.report.mode != Mode::Replay;
+        let rest_ms = was_due.then(|| info.rest_ms()).filter(|&ms| ms <= info.profile.span_max_ms)?;
+        let (rest, needed) = (rest_ms / 1_000, 2 * rest_ms.div_ceil(1_000) + 30);
+        (!self.tally.reached.has_waited()).then(|| {
+            format!(
+                "bursts were checked, but no window was waited out: in real time, a key may take {} s to be as new.\n\
+                 Give the service a shorter window, allow --time {needed}s, or settle for bursts with \
+                 --profile '{{\"span_max_ms\":1000}}'",
+                grouped(rest)
+            )
         })
     }
 
@@ -99,7 +125,12 @@ impl CampaignRun<'_> {
                     .push(Skip::new(field, "not judged, since libraries of this algorithm differ on it"));
             }
         }
-        let shortfall = self.shortfall();
+        let shortfall =
+            self.shortfall().map(|why| format!("nothing was checked: {why}")).or_else(|| self.unseen_rest());
+        self.report.clock = info.service.as_ref().map(|service| service.clock);
+        let narrowest =
+            self.designs.as_ref().map(|designs| lock(designs).first().map_or(info, |it| &it.info).clone());
+        self.report.fits = narrowest.as_ref().map(Fit::new);
         let (tally, info, mut report) = (self.tally, self.standard.info, self.report);
         if tally.undecided > 0 {
             report
@@ -107,7 +138,7 @@ impl CampaignRun<'_> {
                 .push(format!("the judge ran out of budget on {}", counted(tally.undecided, "case")));
         }
         if report.problems.is_empty() && report.failures.is_empty() {
-            report.problems.extend(shortfall.map(|why| format!("nothing was checked: {why}")));
+            report.problems.extend(shortfall);
         }
         if report.mode == Mode::Search
             && self.campaign.focus.is_none()
@@ -123,7 +154,8 @@ impl CampaignRun<'_> {
             .unknown_fields
             .iter()
             .map(|name| unknown(name, "a field of a reply", REPLY_FIELDS.iter().copied()));
-        report.warnings.splice(0..0, info.warnings.iter().cloned().chain(fields));
+        let seen = tally.warnings.iter().map(|&warning| warning.into());
+        report.warnings.splice(0..0, info.warnings.iter().cloned().chain(fields).chain(seen));
         (report.cases, report.calls, report.digest) = (tally.cases, tally.calls, tally.digest);
         (report.reached, report.races, report.profile) = (tally.reached, tally.races, info.declared());
         (report.elapsed, report.interrupted) = (self.began.elapsed(), self.campaign.timeouts.is_stopped());

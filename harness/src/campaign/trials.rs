@@ -8,14 +8,15 @@ use super::cases::Counterexample;
 use super::known::Standard;
 use crate::history::Run;
 use crate::info::SubjectInfo;
-use crate::lock;
 use crate::run::{Executor, Halt, WorkerPool};
 use crate::scenario::Scenario;
+use crate::{KeyKind, lock};
 
 /// Over so many runs, a race that shows one time in a hundred is missed less often than that.
 const RUNS_OF_A_RACE: u64 = 500;
 /// A backend's gate holds requests until they meet, so there a race seldom fails to show.
 const RUNS_OF_A_RACE_ON_A_BACKEND: u64 = 30;
+const RUNS_THAT_WAIT: u64 = 2;
 const FEWEST_RUNS_OF_A_RACE: u64 = 10;
 const CALLS_FOR_A_RACE: u64 = 100_000;
 
@@ -24,7 +25,16 @@ pub(super) fn runs_to_pass(scenario: &Scenario, info: &SubjectInfo) -> u64 {
     if !scenario.flaky && (info.schedules_races() || !scenario.has_overlap()) {
         return 1;
     }
-    let most = if info.backend.is_some() { RUNS_OF_A_RACE_ON_A_BACKEND } else { RUNS_OF_A_RACE };
+    if info.is_in_real_time(scenario)
+        && (scenario.span_ms() >= scenario.window_ms / 2 || info.profile.keys == KeyKind::One)
+    {
+        return RUNS_THAT_WAIT;
+    }
+    let most = if info.backend.is_some() || info.service.is_some() {
+        RUNS_OF_A_RACE_ON_A_BACKEND
+    } else {
+        RUNS_OF_A_RACE
+    };
     (CALLS_FOR_A_RACE / scenario.calls()).clamp(FEWEST_RUNS_OF_A_RACE, most)
 }
 
@@ -35,11 +45,10 @@ pub(super) fn attempt(
     standard: &Standard,
     scenario: &Arc<Scenario>,
 ) -> Result<Option<Counterexample>, Halt> {
-    let mut run = match executor.run(Arc::clone(scenario)) {
+    let (run, finding) = match standard.run(executor, scenario) {
         Err(Halt::Unusable(_)) => return Ok(None),
         other => other?,
     };
-    let finding = standard.judge(&mut run);
     match finding.violation {
         Some(violation) => Ok(Some(Counterexample { run, violation, passed_over: finding.passed_over })),
         None if run.history.cut_short => Err(Halt::Stopped),

@@ -45,7 +45,7 @@ impl Draft<'_> {
 
     /// A key comes back while the task that clears its old window is part-way, and again once that is done.
     pub(super) fn task_races(&mut self, calls: u32, round: u64) {
-        if self.info.driver == Driver::Blocking || self.info.profile.real_clock {
+        if !self.info.has_late_timers() || self.info.profile.real_clock {
             return;
         }
         self.set_limit(2);

@@ -171,7 +171,7 @@ impl Mix {
             splices: is_related && !profile.real_clock && settings.chance(40),
             straddles: has_faults && info.late_ms() > 0 && settings.chance(40),
             has_cancellations: weights.chance(48) && info.driver == Driver::Futures && focus.is_none(),
-            has_late_timers: weights.chance(100) && info.driver != Driver::Blocking && is_clock_wild,
+            has_late_timers: weights.chance(100) && info.has_late_timers() && is_clock_wild,
         };
         if has_faults && profile.flood_aware && settings.chance(110) {
             mix.heat_partition(settings, &mut scenario, profile.real_clock);

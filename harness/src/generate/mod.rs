@@ -13,6 +13,8 @@ mod mix;
 mod motifs;
 mod pace;
 mod races;
+mod schedule;
+mod scripts;
 mod sweeps;
 mod throttle_sweep;
 mod time;
@@ -67,17 +69,24 @@ pub(crate) struct Generator {
 }
 
 impl Generator {
-    pub(crate) fn new(info: SubjectInfo, focus: Option<Focus>) -> Self {
+    pub(crate) fn new(mut info: SubjectInfo, focus: Option<Focus>) -> Self {
+        if info.service.is_some() {
+            schedule::narrow(&mut info);
+        }
         Self { info, focus }
     }
 
     /// A campaign's case. Large ones come at fixed places, so that every campaign has its share.
     pub(crate) fn case(&self, seed: u64, index: u64) -> Scenario {
         let mut rng = fastrand::Rng::with_seed(crate::mix(crate::mix(seed).wrapping_add(index)));
-        let longest = if self.info.backend.is_some() { 24 } else { 40 };
+        if let Some(scripted) = self.scripted_case(index, &mut rng) {
+            return scripted;
+        }
+        let longest = if self.info.backend.is_some() || self.info.service.is_some() { 24 } else { 40 };
         let steps =
             rng.usize(1..=longest.min(2 + longest * index.min(GROWN_BY) as usize / GROWN_BY as usize));
-        let plan = self.scheduled_motif(index, &mut rng);
+        // Motifs choose their own limits.
+        let plan = self.info.pinned.is_none().then(|| self.scheduled_motif(index, &mut rng)).flatten();
         self.roll(rng, steps, plan)
     }
 

@@ -18,7 +18,7 @@ impl Draft<'_> {
         let has_backend = self.info.backend.is_some();
         let lanes = dice.pick(if has_backend { &[2, 3, 4, 16] } else { &[8, 2, 4, 8] }).min(calls.max(2));
         let on_one_key = dice.chance(128) && calls <= 2_000 || has_backend;
-        let is_all_at_once = self.info.driver == Driver::Adapter || has_backend;
+        let is_all_at_once = self.info.is_external() || has_backend;
         let each =
             if on_one_key && is_all_at_once { calls.min(MOST_IN_A_BURST_ON_ONE_KEY) } else { calls } / lanes;
         let each = if has_backend { 1 } else { each.max(1) };

@@ -27,6 +27,7 @@ impl SubjectInfo {
         let mut declared = Vec::from_iter(self.backend.map(|backend| ("backend", backend.to_json())));
         declared.extend(self.server.as_deref().map(|server| ("server", server.into())));
         declared.extend(self.profile.other_prefixes(&[]).differences());
+        declared.retain(|(name, _)| self.pinned.is_none() || !Self::PINNED_FIELDS.contains(name));
         let prefixes = &self.other_prefixes[..];
         declared.extend((!prefixes.is_empty()).then(|| ("other_prefixes", prefixes.into())));
         declared

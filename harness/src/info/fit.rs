@@ -26,6 +26,7 @@ impl Step {
             "faults need a backend that the harness supplies",
         )?;
         require(!self.is_cancelled() || info.driver == Driver::Futures, "its calls cannot be cancelled")?;
+        require(!self.obeys_wait || info.service.is_some(), "`obeys_wait` is only for services")?;
         let forces_failure = self.faults.iter().any(|injection| injection.fault == Fault::ConditionFails);
         require(
             !forces_failure || info.takes_forced_failures(),
@@ -38,6 +39,10 @@ impl Scenario {
     /// Says why the subject cannot be held to this scenario, if it cannot.
     pub(crate) fn fits(&self, info: &SubjectInfo) -> Result<(), &'static str> {
         let profile = &info.profile;
+        if let Some(short) = info.in_short_windows().filter(|_| info.is_in_real_time(self)) {
+            return self.fits(&short);
+        }
+        self.fits_service(info)?;
         self.earlier.iter().try_for_each(|earlier| earlier.fits(info))?;
         self.steps.iter().try_for_each(|step| step.fits(info))?;
         require(

@@ -3,11 +3,14 @@
 mod declare;
 mod fit;
 mod ranges;
+mod real_time;
+mod service;
 
 use ratetwin_mock::Fault;
+pub(crate) use service::{Pinned, ServiceClock, ServiceInfo};
 
 use crate::scenario::{Op, Step};
-use crate::{Ability, Algorithm, Anchor, Profile};
+use crate::{Ability, Algorithm, Anchor, KeyKind, Profile};
 
 /// A late reply is waited for in real time, and a longer wait would be taken for a hang.
 pub(crate) const LONGEST_REPLY_TIMEOUT_MS: u64 = 2_000;
@@ -35,6 +38,9 @@ pub(crate) enum Driver {
     Futures,
     /// Lines to another process. Overlapping calls go as one burst.
     Adapter,
+    /// Requests to a service. Overlapping ones each have a connection.
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    Http,
 }
 
 /// What a subject declares, and how it is reached.
@@ -55,6 +61,10 @@ pub(crate) struct SubjectInfo {
     pub(crate) warnings: Vec<String>,
     /// Whether an adapter has work to do at the end of its input.
     pub(crate) cleans_up: bool,
+    pub(crate) service: Option<ServiceInfo>,
+    pub(crate) pinned: Option<Pinned>,
+    /// The longest rest of a key that a search waits out in real time.
+    pub(crate) longest_wait_ms: u64,
 }
 
 impl SubjectInfo {
@@ -71,6 +81,9 @@ impl SubjectInfo {
             other_prefixes: Vec::new(),
             warnings: Vec::new(),
             cleans_up: false,
+            service: None,
+            pinned: None,
+            longest_wait_ms: real_time::LONGEST_WAIT_MS,
         }
     }
 
@@ -136,6 +149,16 @@ impl SubjectInfo {
         self.backend == Some(Backend::Tcp)
     }
 
+    /// Whether a call can be made before the timers that have fallen due.
+    pub(crate) fn has_late_timers(&self) -> bool {
+        matches!(self.driver, Driver::Futures | Driver::Adapter)
+    }
+
+    /// Whether it is reached from outside, and so declares its profile as JSON.
+    pub(crate) fn is_external(&self) -> bool {
+        matches!(self.driver, Driver::Adapter | Driver::Http)
+    }
+
     /// The call that counts an attempt.
     pub(crate) fn attempt(&self) -> Op {
         if self.can(Ability::Policy) { Op::Check } else { Op::Hit }
@@ -176,6 +199,15 @@ impl SubjectInfo {
     /// The default budget for a subject of this kind.
     pub(crate) fn cases(&self) -> u64 {
         self.default_cases.unwrap_or(match self.backend {
+            // Once through its scripts.
+            None if self.has_clock(ServiceClock::Real) => {
+                if self.profile.keys == KeyKind::One {
+                    3
+                } else {
+                    8
+                }
+            }
+            None if self.service.is_some() => 400,
             None => 2_048,
             Some(_) if self.has_virtual_timers() => 1_000,
             Some(Backend::Redis) => 400,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use ratetwin_limiter::Window;
 
-use super::SubjectInfo;
 use super::fit::require;
+use super::{Pinned, SubjectInfo};
 use crate::scenario::{
     Caps, DEFAULT_WINDOW_MS, MAX_AMOUNT, MAX_WINDOW_MS, Op, PRESENT_MS, Scenario, Step, horizon, stable_hash,
 };
@@ -63,6 +63,10 @@ impl SubjectInfo {
     pub(crate) fn conform_settings(&self, scenario: &mut Scenario) {
         if self.can(Ability::Policy) {
             return;
+        }
+        if let Some(Pinned { bucket_size, block_ms }) = self.pinned {
+            (scenario.limit, scenario.window_ms) = (self.profile.limit_min, self.profile.window_min_ms);
+            return (scenario.bucket_size, scenario.block_ms) = (bucket_size, block_ms);
         }
         let (profile, has_size) = (&self.profile, self.can(Ability::BucketSize));
         let fill_max_ms = profile.fill_max_ms.unwrap_or(u64::MAX).min(MAX_WINDOW_MS);

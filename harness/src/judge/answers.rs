@@ -107,11 +107,12 @@ fn key_histories<'a, 'run>(
         histories[concerned].iter_mut().for_each(|history| history.calls.push(index));
     }
     for KeyHistory { calls, .. } in &mut histories {
-        // Once a key has met a malformed item its answers mean nothing, and nor do those that overlap them.
+        // Once a key has met a malformed item or a very slow call, its answers mean nothing, and nor do those that overlap them.
         let ticks = |index: usize| &evidence.records[index].ticks;
         let is_spoilt = |&&index: &&usize| {
             evidence.run.step(&evidence.records[index]).op.takes_key()
-                && evidence.requests(index).any(|exchange| exchange.met_malformed)
+                && (evidence.is_too_slow(index)
+                    || evidence.requests(index).any(|exchange| exchange.met_malformed))
         };
         let Some(mut cut) = calls.iter().find(is_spoilt).map(|&index| ticks(index).start) else { continue };
         while calls.iter().any(|&index| ticks(index).end >= cut) {

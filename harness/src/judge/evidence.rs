@@ -16,6 +16,9 @@ use crate::{Profile, Starts};
 pub(super) const NO_BACKEND: Ruling =
     Ruling::not_for_subject("it runs on no backend that the harness supplies");
 
+/// Keeps a clock's slack within 32 bits.
+const LONGEST_CALL_MS: u64 = 86_400_000;
+
 pub(crate) struct Evidence<'a> {
     pub(crate) run: &'a Run,
     pub(crate) info: &'a SubjectInfo,
@@ -55,6 +58,24 @@ fn real_ms(profile: &Profile) -> u64 {
     if profile.real_clock { REAL_CLOCK_SLACK_MS } else { 0 }
 }
 
+/// A fixed window's twin gives each hit one instant. So where calls take time, its clock's slack grows by the
+/// longest of them. A call that takes much of a window is left out, with the rest of its key's.
+fn timed_limit(run: &Run, info: &SubjectInfo) -> Limit {
+    let mut info = info.clone();
+    info.profile.real_clock = false;
+    if info.profile.is_fixed_window() {
+        let durations =
+            run.history.records.iter().filter(|it| !takes_too_long(run, it)).map(Record::duration_ms);
+        info.profile.clock_slack_ms =
+            Some(info.profile.clock_slack_in_force() + durations.max().unwrap_or(0));
+    }
+    Limit::of(&info, &run.scenario, None)
+}
+
+fn takes_too_long(run: &Run, record: &Record) -> bool {
+    record.duration_ms() > (run.scenario.window_ms / 4).min(LONGEST_CALL_MS)
+}
+
 impl<'a> Evidence<'a> {
     pub(crate) fn new(run: &'a Run, info: &'a SubjectInfo) -> Self {
         let (records, profile, scenario) = (&run.history.records, &info.profile, &run.scenario);
@@ -81,7 +102,11 @@ impl<'a> Evidence<'a> {
             info,
             profile,
             records,
-            store_limit: Limit::of(info, scenario, None),
+            store_limit: if run.history.is_timed {
+                timed_limit(run, info)
+            } else {
+                Limit::of(info, scenario, None)
+            },
             evicts_after: over_capacity.map_or(u32::MAX, |record| record.ticks.start),
             skew_ms,
             opened_at: times.min().unwrap_or(0).saturating_sub(skew_ms + real_ms(profile)),
@@ -118,7 +143,9 @@ impl<'a> Evidence<'a> {
 
     #[inline]
     pub(crate) fn limits(&self, record: &Record) -> impl Iterator<Item = Limit> + Clone + use<'a> {
-        Limit::all(self.info, &self.run.scenario, self.run.step(record))
+        let own = self.store_limit;
+        let limits = Limit::all(self.info, &self.run.scenario, self.run.step(record));
+        limits.map(move |limit| if limit.window.is_none() { own } else { limit })
     }
 
     /// The call as a model takes it.
@@ -126,7 +153,11 @@ impl<'a> Evidence<'a> {
     pub(crate) fn call(&self, index: usize, op: Op, answer: Answer) -> Call<'_> {
         let (record, backend) = (&self.records[index], &self.ran_at[self.sent_range(index)]);
         let (now, latest_seen, took_ms) = (record.now, record.latest, record.duration_ms());
-        let latest_elsewhere = self.latest_stamps.get(index).copied().unwrap_or(now + real_ms(self.profile));
+        let (took_ms, unseen_ms) = match self.run.history.is_timed {
+            false => (took_ms, real_ms(self.profile)),
+            true => (if self.profile.is_fixed_window() { 0 } else { took_ms }, 0),
+        };
+        let latest_elsewhere = self.latest_stamps.get(index).copied().unwrap_or(now + unseen_ms);
         let (skew_ms, opened_at) = (self.skew_ms, self.opened_at);
         let at = When { now, latest_seen, took_ms, skew_ms, backend, latest_elsewhere, opened_at };
         Call { op, cost: self.run.step(record).cost, at, answer }
@@ -139,8 +170,26 @@ impl<'a> Evidence<'a> {
     }
 
     fn is_held_to_wait(&self, index: usize) -> bool {
-        let is_exact = self.call(index, Op::Hit, Answer::default()).at.stamp().is_exact();
-        is_exact && !self.is_oversized(index) && !self.met_fault(index)
+        self.is_in_order(index) && !self.is_oversized(index) && !self.met_fault(index)
+    }
+
+    /// Whether every clock agrees on the call's time, or on the span that it took, and no earlier call had a later one.
+    pub(super) fn is_in_order(&self, index: usize) -> bool {
+        self.run.history.is_timed || self.call(index, Op::Hit, Answer::default()).at.stamp().is_exact()
+    }
+
+    /// Whether the call took so long that the twin cannot tell which windows it may have counted in.
+    pub(super) fn is_too_slow(&self, index: usize) -> bool {
+        self.run.history.is_timed
+            && self.profile.is_fixed_window()
+            && takes_too_long(self.run, &self.records[index])
+    }
+
+    /// What the twin is to judge. A service may say that less remains than does, so only its promise binds it.
+    #[inline]
+    pub(super) fn for_twin(&self, said: &crate::reply::Answer) -> Answer {
+        let answer = said.for_twin();
+        Answer { remaining: answer.remaining.filter(|_| self.info.service.is_none()), ..answer }
     }
 
     /// Whether its cost is more than a rested key is sure to be allowed.

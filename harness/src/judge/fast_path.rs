@@ -18,10 +18,14 @@ pub(super) fn unexplained_keys(evidence: &Evidence<'_>) -> Vec<KeyId> {
         {
             let twin = &evidence.store_limit.twin;
             let state = states.of(0, twin, record.key);
-            let hit = evidence.call(index, model::Op::Hit, said.for_twin());
+            let hit = evidence.call(index, model::Op::Hit, evidence.for_twin(said));
             let is_legal = twin.step(state, &hit, &mut drop)
                 && evidence.wait_ms(index).is_none_or(|ms| {
-                    twin.step(state, &evidence.call(index, model::Op::Wait(ms), said.for_twin()), &mut drop)
+                    twin.step(
+                        state,
+                        &evidence.call(index, model::Op::Wait(ms), evidence.for_twin(said)),
+                        &mut drop,
+                    )
                 });
             if !is_legal {
                 unexplained.push(record.key);

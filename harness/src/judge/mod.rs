@@ -6,9 +6,11 @@ mod errors;
 mod evidence;
 mod expiry;
 mod fast_path;
+mod fields;
 pub(crate) mod hot_partition;
 mod legal;
 mod memory;
+mod new_keys;
 mod operation;
 mod other_entries;
 mod promises;
@@ -58,6 +60,13 @@ pub(crate) fn judge(run: &Run, info: &SubjectInfo, muted: Rules) -> Judgement {
     let mut judgement = answers::check(&evidence, muted, search::BUDGET);
     for &(rule, check) in CHECKS.iter().filter(|(rule, _)| !muted.has(*rule)) {
         judgement.add(rule, check(&evidence));
+    }
+    // These can only add to what has been ruled.
+    let new_keys = new_keys::check(&evidence).map(|ruling| (Rule::NoOverAdmission, ruling));
+    for (rule, ruling) in
+        fields::check(&evidence).into_iter().chain(new_keys).filter(|(rule, _)| !muted.has(*rule))
+    {
+        judgement.add(rule, ruling);
     }
     judgement
 }

@@ -116,7 +116,7 @@ impl Evidence<'_> {
 
     /// Gives the steps that an answered call took, going by the part of its answer that is `judged`.
     pub(super) fn answered_steps<'e>(&'e self, index: usize, judged: &reply::Answer, each: Each<'_, 'e>) {
-        let (record, answer) = (&self.records[index], judged.for_twin());
+        let (record, answer) = (&self.records[index], self.for_twin(judged));
         let (said, own) = (record.outcome.answer().unwrap_or(judged), |op, answer| {
             self.step(index, &self.store_limit, op, answer)
         });

@@ -19,7 +19,7 @@ pub(super) fn check_waits(evidence: &Evidence<'_>) -> Ruling {
         let is_due = |&(source, wait_ms): &(usize, f64)| {
             let asked = evidence.run.step(&records[source]);
             (step.cost <= asked.cost && step.policy == asked.policy)
-                && records[index].now as f64 >= (records[source].now + slack_ms) as f64 + wait_ms
+                && records[index].now as f64 >= (records[source].clock().end + slack_ms) as f64 + wait_ms
                 && !may_have_emptied(evidence, source, asked.cost, index)
         };
         let due = std::mem::replace(last, wait_ms.map(|ms| (index, ms))).filter(is_due);
@@ -43,7 +43,7 @@ fn outlasts_policy(evidence: &Evidence<'_>, index: usize, wait_ms: f64) -> Optio
 }
 
 pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
-    if evidence.profile.is_fixed_window() {
+    if evidence.profile.is_fixed_window() && evidence.info.service.is_none() {
         return Ruling::not_for_subject("a fixed window's `remaining` is judged by agreement");
     }
     if evidence
@@ -65,7 +65,7 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
             // Until the slack has passed, the last of them may be a tie that rounding loses.
             Some((source, left))
                 if is_refused
-                    && (record.now >= records[source].now + slack_ms
+                    && (record.now >= records[source].clock().end + slack_ms
                         || (left > 1 && !is_at_a_window_s_end(evidence, index))) =>
             {
                 return Some(Problem::NoneRemained { source });
@@ -132,7 +132,7 @@ fn walk<T: Copy>(
             let overlaps =
                 step.overlap || steps.get(record.step as usize + 1).is_some_and(|next| next.overlap);
             let is_calm = !is_troubled && !overlaps && *calm_from <= record.applied.start.into();
-            let is_in_order = evidence.call(index, model::Op::Hit, Default::default()).at.stamp().is_exact();
+            let is_in_order = evidence.is_in_order(index);
             match record.outcome.answer().filter(|_| step.op.is_attempt() && is_calm && is_in_order) {
                 None => *owed = None,
                 Some(said) => {

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Legal;
 use crate::Rule;
+use crate::message::Defect;
 use crate::rule::Rules;
 use crate::twin::Limit;
 
@@ -55,6 +56,10 @@ pub(crate) enum Problem {
     StillRefused { source: usize },
     /// It was refused, though the call `source` said that it would remain.
     NoneRemained { source: usize },
+    /// It was allowed after `most` others on its key, as the same hit of so many new `keys` in a row was.
+    NewKeys { keys: u64, most: u64 },
+    /// A header field of its reply is wrong.
+    Field(Defect),
     /// Its answer does not follow from what the backend held.
     NotRecovered(Legal),
     /// It raised one number several times.

@@ -23,6 +23,8 @@ pub(super) fn observe(reached: &mut Reached, run: &Run, info: &SubjectInfo) {
     reached
         .note(Event::PastCapacity, profile.capacity.is_some_and(|capacity| run.keys.len() as u64 > capacity));
 
+    reached
+        .note(Event::WaitedOut, info.is_in_real_time(scenario) && scenario.span_ms() >= scenario.window_ms);
     reached.note(Event::BucketSize, scenario.bucket_size() != scenario.limit);
 
     let (mut used, mut previous) = (Vec::<Used<'_>>::with_capacity(8), None::<&Record>);

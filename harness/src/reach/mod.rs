@@ -28,7 +28,8 @@ type Expected = fn(&SubjectInfo) -> bool;
 const ALWAYS: Expected = |_| true;
 /// For what is worth counting but depends on how the subject is built.
 const PERHAPS: Expected = |_| false;
-const MOVES: Expected = |info| !info.profile.real_clock;
+const MOVES: Expected = SubjectInfo::takes_dates;
+const IS_STORE: Expected = |info| info.service.is_none();
 const HAS_PERIODS: Expected =
     |info| MOVES(info) && (Limit::has_shared_periods(info) || Limit::has_own_periods(info));
 const ANY_KEYS: Expected = |info| info.profile.keys == KeyKind::Any;
@@ -59,16 +60,17 @@ events! {
     Epoch "the epoch" |info| takes_time(info, 0),
     Present "the present day" |info| takes_time(info, PRESENT_MS),
     FarFuture "the far future" |info| takes_time(info, END_OF_TIME_MS),
+    WaitedOut "window waited out in real time" PERHAPS,
     SteppedBack "clock stepped back" |info| info.profile.backward && MOVES(info),
     Skewed "skewed clock" |info| info.profile.skew_ms > 0 && MOVES(info),
-    ShortWindow "window under a second" |info| !HAS_POLICY(info) && info.profile.nearest_window(1) < Some(1_000),
-    OddWindow "odd window" |info| !HAS_POLICY(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
+    ShortWindow "window under a second" |info| IS_STORE(info) && !HAS_POLICY(info) && info.profile.nearest_window(1) < Some(1_000),
+    OddWindow "odd window" |info| IS_STORE(info) && !HAS_POLICY(info) && !info.profile.window_step_ms.is_multiple_of(1_000),
     LongWindow "window of a year or more" |info| !HAS_POLICY(info) && info.profile.window_max_ms.or(info.profile.fill_max_ms).is_none(),
     OddRate "rate that does not divide" ANY_RATE,
     Polling "polling faster than the rate" ANY_RATE,
     RestedBurst "full burst after a rest" ANY_RATE,
     FastAndIdle "high rate with a long idle" |info| ANY_RATE(info) && info.profile.span_max_ms > 86_400_000,
-    BucketSize "bucket size unlike the limit" |info| info.can(Ability::BucketSize) && info.profile.bucket_size_max > 1,
+    BucketSize "bucket size unlike the limit" |info| IS_STORE(info) && info.can(Ability::BucketSize) && info.profile.bucket_size_max > 1,
     SeveralWindows "several windows" HAS_POLICY,
     PolicyChange "policy change" |info| HAS_POLICY(info) && info.profile.is_fixed_window(),
     ZeroCap "zero cap" HAS_POLICY,
@@ -79,7 +81,7 @@ events! {
     LongKey "long key" |info| ANY_KEYS(info) && info.profile.key_max_bytes.is_none_or(|most| most >= calls::LONG_KEY_BYTES as u64),
     KeyPastLimit "key past the declared limit" |info| ANY_KEYS(info) && info.profile.key_max_bytes.is_some_and(|most| most < 60_000),
     PastCapacity "capacity passed" |info| info.profile.capacity.is_some(),
-    LongRun "long run on one key" ALWAYS,
+    LongRun "long run on one key" IS_STORE,
     Flood "flood of keys" |info| info.profile.keys != KeyKind::One,
     Refusal "refusal" PERHAPS,
     Error "error" PERHAPS,
@@ -91,7 +93,7 @@ events! {
     Cost "cost" |info| info.can(Ability::Cost),
     Overlap "overlapping calls" |info| info.can(Ability::Burst),
     MixedOverlap "overlapping peek, refund or forget" |info| info.can(Ability::Overlap),
-    LateTimers "timers run late" |info| info.driver != Driver::Blocking && MOVES(info),
+    LateTimers "timers run late" |info| info.has_late_timers() && MOVES(info),
     Clients "several clients" |info| info.can(Ability::Clients),
     Requests "backend request" HAS_BACKEND,
     CapReached "conditional failure: cap reached" |info| ON_DYNAMODB(info) && HAS_POLICY(info),
@@ -165,6 +167,14 @@ impl Reached {
             .filter(|((_, expected), count)| *count == 0 && expected(info))
             .map(|((label, _), _)| *label)
             .collect()
+    }
+
+    pub(crate) fn has_waited(&self) -> bool {
+        self.counts[Event::WaitedOut as usize] > 0
+    }
+
+    pub(crate) fn has_refusals(&self) -> bool {
+        self.counts[Event::Refusal as usize] > 0
     }
 
     pub(crate) fn has_requests(&self) -> bool {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Failure, SubjectReport, Verdict};
-use crate::info::{Driver, SubjectInfo};
+use crate::info::SubjectInfo;
 use crate::{Ability, Algorithm, Profile};
 
 /// What [`Campaign::identify`](crate::Campaign::identify) found. It displays as the terminal report, without colour.
@@ -31,17 +31,17 @@ fn design(profile: &Profile, has_policy: bool) -> Map<String, Value> {
 }
 
 impl Fit {
+    /// Only its design, as an adapter declares it.
+    pub(super) fn design(&self) -> Value {
+        design(&self.profile, false).into()
+    }
+
     pub(crate) fn new(info: &SubjectInfo) -> Self {
         let (profile, has_policy) = (info.profile, info.can(Ability::Policy));
         let mut fields = design(&profile, has_policy);
         fields.extend(info.declared().into_iter().map(|(name, value)| (name.into(), value)));
         let calls = profile.choices(has_policy).into_iter().map(|it| format!(".{}({})", it.field, it.rust));
-        Self {
-            profile,
-            fields,
-            rust: (info.driver != Driver::Adapter).then(|| calls.collect()),
-            nearest: None,
-        }
+        Self { profile, fields, rust: (!info.is_external()).then(|| calls.collect()), nearest: None }
     }
 }
 

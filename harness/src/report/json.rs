@@ -2,8 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Failure, Mode, Report, SubjectReport, Waiver, said};
+use super::{Failure, Fit, Mode, Report, SubjectReport, Verdict, Waiver, said};
+use crate::history::{History, Record};
+use crate::info::ServiceClock;
 use crate::judge::Problem;
+use crate::message::{Ending, Message};
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -36,6 +39,8 @@ fn subject(report: &SubjectReport) -> Value {
         "digest": format!("{:016x}", report.digest),
         "reached": report.reached.counts().map(|(label, count)| (label, count.into())).collect::<Map<_, _>>(),
         "profile": report.profile.iter().map(|(name, value)| ((*name).into(), value.clone())).collect::<Map<_, _>>(),
+        "clock": report.clock.map(|clock| if clock == ServiceClock::Real { "real" } else { "virtual" }),
+        "fits": report.fits.as_ref().filter(|_| report.verdict() == Verdict::Pass).map(Fit::design),
         "fields": extent.fields(),
         "highest_count": extent.count,
         "highest_limit": extent.limit,
@@ -70,9 +75,36 @@ pub(super) fn failure(failure: &Failure) -> Value {
         "failed_reruns": failure.reruns.failures,
         "notes": super::view::needs(failure),
         "hint": failure.hint,
+        "requests": requests(failure),
         "log": failure.run.history.log,
         "file": failure.file.as_ref().map(|file| file.to_string_lossy()),
         "replay": failure.replay,
         "scenario": failure.scenario,
     })
+}
+
+/// What passed between ratetwin and a service, up to a few hundred calls before the wrong one.
+fn requests(failure: &Failure) -> Vec<Value> {
+    const MOST: usize = 500;
+    let History { records, messages, .. } = &failure.run.history;
+    let calls = (1..).zip(records.iter().zip(messages));
+    let shown = calls.skip((failure.violation.record + 1).saturating_sub(MOST)).take(MOST);
+    let request = |(call, (record, message)): (u64, (&Record, &Message))| {
+        let status = match message.ending {
+            Ending::Status(status) | Ending::Endless(status) => Some(status),
+            Ending::Closed | Ending::Nothing => None,
+        };
+        let headers = Map::from_iter(
+            message.fields.iter().map(|(name, value)| ((*name).into(), value.as_str().into())),
+        );
+        json!({
+            "call": call,
+            "at": record.now,
+            "request": message.request,
+            "kept_connection": message.is_kept,
+            "status": status,
+            "headers": headers,
+        })
+    };
+    shown.map(request).collect()
 }

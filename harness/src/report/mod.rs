@@ -20,7 +20,7 @@ pub use identification::Identification;
 use words::{number, said};
 
 use crate::history::Run;
-use crate::info::SubjectInfo;
+use crate::info::{ServiceClock, SubjectInfo};
 use crate::judge::{Signature, Violation};
 use crate::{Reached, Rule, Scenario};
 
@@ -134,6 +134,10 @@ pub struct SubjectReport {
     pub(crate) is_cut_short: bool,
     /// The time that the default budget allows, if that is what ended it.
     pub(crate) ended_after: Option<Duration>,
+    /// The clock that a service ran on.
+    pub(crate) clock: Option<ServiceClock>,
+    /// For a service that was checked as `any`, the narrowest design that its answers fit.
+    pub(crate) fits: Option<Fit>,
 }
 
 /// A known fault that the search passed over.
@@ -169,6 +173,8 @@ impl SubjectReport {
             races: (0, 0),
             is_cut_short: false,
             ended_after: None,
+            clock: None,
+            fits: None,
         }
     }
 

@@ -10,10 +10,11 @@ use super::words::{number, said};
 use crate::Rule;
 use crate::judge::hot_partition::{self, RETRY_MS, RefusalCause};
 use crate::judge::{Evidence, Legal, Problem};
+use crate::message::{Defect, Ending};
 use crate::number::Number;
 use crate::reply::Outcome;
 use crate::scenario::Op;
-use crate::text::{excerpt, span};
+use crate::text::{counted, excerpt, span};
 use crate::twin::Limit;
 
 impl Failure {
@@ -71,6 +72,22 @@ impl Failure {
                     .unwrap_or_default();
                 format!("answered \"{actual}\", but the twin allows only \"{expected}\"{spend}{why}")
             }
+            &Problem::NewKeys { keys, most } => format!(
+                "was allowed as hit {} of a burst on a new key, where the most is {most}. So was that hit on each of \
+                 the {} before it, and a window's end cannot have fallen in them all",
+                most + 1,
+                counted(keys - 1, "new key")
+            ),
+            Problem::Field(Defect::Malformed { field, expected, .. }) => {
+                let value = self.run.history.messages[self.violation.record].field(field);
+                format!("got `{field}: {value}`, but that field must be {expected}")
+            }
+            Problem::Field(Defect::OtherLimit { field, said }) => {
+                format!(
+                    "was told in `{field}` that the limit is {said}, but it is meant to be {}",
+                    self.run.scenario.limit
+                )
+            }
             Problem::NotRecovered(_) => format!(
                 "answered \"{actual}\" 5 s or more after the last fault, but what the backend holds gives \"{expected}\""
             ),
@@ -81,11 +98,19 @@ impl Failure {
                 times * step.cost
             ),
             Problem::Unanswered => {
+                let ending =
+                    self.run.history.messages.get(self.violation.record).map(|message| message.ending);
                 let what = match &record.outcome {
                     Outcome::Failed { message, .. } => format!("failed with \"{}\"", excerpt(message, 300)),
                     Outcome::Crashed(message) => format!("crashed ({})", excerpt(message, 300)),
+                    _ if matches!(ending, Some(Ending::Endless(_))) => {
+                        "got a reply that did not end in time".into()
+                    }
                     _ => "did not return in time".into(),
                 };
+                if ending.is_some() {
+                    return format!("{what}, which is neither an admission nor a refusal");
+                }
                 format!("{what}, though it met no fault and passed no declared limit")
             }
             Problem::PastDeadline(ms) => {
@@ -135,6 +160,9 @@ impl Failure {
             Problem::Resent { .. } => {
                 format!("counted as {} at most", self.run.step(&evidence.records[index]).cost)
             }
+            Problem::NewKeys { .. } => "refused".into(),
+            Problem::Field(Defect::Malformed { field, .. }) => format!("a well-formed `{field}`"),
+            Problem::Field(Defect::OtherLimit { .. }) => format!("a limit of {}", self.run.scenario.limit),
             Problem::Unanswered => "an answer".into(),
             Problem::PastDeadline(ms) => format!("a return within {ms} ms"),
             Problem::Expiry { allowed, .. } => {
@@ -182,7 +210,10 @@ pub(super) fn allows(legal: &Legal, evidence: &Evidence<'_>, index: usize) -> St
                 (shown.allowed.is_some() || evidence.info.needs_verdict()).then(|| verdicts.join(" or ")),
                 ((shown.count.is_some() || !shown.shows_count()) && has(|it| it.count))
                     .then(|| format!("count {}", amounts(|it| it.count))),
-                shown.remaining.map(|_| format!("{} left", amounts(|it| Some(it.remaining)))),
+                shown
+                    .remaining
+                    .filter(|_| evidence.info.service.is_none())
+                    .map(|_| format!("{} left", amounts(|it| Some(it.remaining)))),
                 (shown.reset_at.is_some() && has(|it| it.reset_at)).then(|| {
                     format!("reset {}", any_of(&legal.values(|it| it.reset_at), legal.bounds.is_some()))
                 }),

@@ -4,12 +4,27 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::thread;
 
-use super::{BlockingClients, Job, SharedCall, Timeline, catch_panic};
+use futures_util::FutureExt;
+
+use super::{BlockingClients, Call, Job, OnRealClock, SharedCall, Timeline, catch_panic, in_time};
 use crate::Setup;
 use crate::history::Record;
+use crate::info::SubjectInfo;
 use crate::reply::Outcome;
 
-pub(crate) fn directly(job: &Job<'_>, setups: &[Setup], clients: &mut dyn BlockingClients) {
+pub(crate) fn directly(
+    job: &Job<'_>,
+    info: &SubjectInfo,
+    setups: &[Setup],
+    clients: &mut dyn BlockingClients,
+) {
+    if info.is_in_real_time(job.scenario) {
+        let send = async |calls: &[Call<'_>]| {
+            vec![catch_panic(|| clients.call(0, calls[0])).unwrap_or_else(Outcome::Crashed)]
+        };
+        let mut store = OnRealClock { setups, sleep: async |nap| thread::sleep(nap), send };
+        return in_time(job, info, &mut store).now_or_never().expect("nothing in it waits to be woken");
+    }
     let mut timeline = Timeline::new(job.scenario, job.start_ms);
     job.watch.journal().opened = true;
     let mut next = 0;

@@ -1,16 +1,21 @@
 //! Running a scenario on a subject, which gives a history.
 
+mod burst;
 mod direct;
 mod executor;
 mod lane;
+mod log;
 mod machine;
 mod panics;
+mod process_tree;
 mod procfs;
 mod reconnection;
+mod runtime;
 mod scheduler;
 mod setup;
 mod stopwatch;
 mod supplied;
+mod timed;
 mod timeline;
 mod timers;
 mod transport;
@@ -21,14 +26,22 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
+pub(crate) use burst::bursts;
 pub(crate) use direct::directly;
 pub(crate) use executor::{Executor, Halt};
+pub(crate) use log::Log;
 pub(crate) use panics::{catch_future, catch_panic};
-pub(crate) use procfs::{processes, threads};
+pub(crate) use process_tree::ProcessTree;
+pub(crate) use procfs::{is_working, processes, threads};
 pub(crate) use reconnection::Reconnection;
+pub(crate) use runtime::OwnRuntime;
 pub use setup::{Call, Setup};
 pub(crate) use stopwatch::Stopwatch;
 pub(crate) use supplied::{Supplied, Supply};
+use timed::OnRealClock;
+pub(crate) use timed::in_time;
+#[cfg(feature = "http")]
+pub(crate) use timed::{Timed, nap};
 pub(crate) use timeline::Timeline;
 pub(crate) use timers::Timers;
 pub(crate) use transport::{Burst, LONG_SETTLING, SHORT_SETTLING, Transport};
@@ -74,6 +87,9 @@ pub(crate) struct Job<'a> {
     pub(crate) start_ms: u64,
     pub(crate) watch: &'a Watch,
     pub(crate) timeouts: &'a Timeouts,
+    /// A service's clock is to be moved in small steps, with time for its timers to run after each.
+    #[cfg_attr(not(feature = "http"), allow(dead_code))]
+    pub(crate) is_patient: bool,
 }
 
 impl<'a> Job<'a> {

@@ -20,3 +20,14 @@ pub(crate) fn processes(root: u32) -> Vec<u32> {
     }
     found
 }
+
+/// Whether any thread of these processes is running or waits for a core. `None` where there is no telling.
+pub(crate) fn is_working(processes: &[u32]) -> Option<bool> {
+    let mut states = (processes.iter().flat_map(|&process| threads(process)))
+        .filter_map(|thread| fs::read(thread.join("stat")).ok())
+        // The state follows the thread's name, which is in brackets and may hold any.
+        .filter_map(|stat| stat.get(stat.iter().rposition(|&byte| byte == b')')? + 2).copied())
+        .peekable();
+    states.peek()?;
+    Some(states.any(|state| matches!(state, b'R' | b'D')))
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
+use std::time::Duration;
 
 #[cfg(feature = "dynamodb")]
 use ratetwin_mock::dynamodb::{Counters, DynamoDb, Server};
@@ -14,11 +15,13 @@ use ratetwin_mock::redis::Redis;
 use ratetwin_mock::tcp::Tcp;
 use ratetwin_mock::{Control, Moment};
 use tempfile::TempDir;
+use tokio::time::{sleep, timeout};
 
 use super::scheduler::Scheduler;
-use super::{Job, RunError, Setup, Transport};
+use super::{Call, Job, OnRealClock, RunError, Setup, Transport, catch_future, in_time};
 use crate::Error;
 use crate::info::{Backend, SubjectInfo};
+use crate::reply::Outcome;
 
 /// Which backend, and how the subject reaches it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,9 +155,14 @@ impl Supplied {
         #[cfg(feature = "redis")]
         self.redis.iter().for_each(Redis::drain);
         control.restart(job.scenario.table, Moment { elapsed_ms: 0, wall_ms: job.start_ms });
-        let mut opening = pin!(opening);
+        self.without_gate(opening).await
+    }
+
+    async fn without_gate<T>(&self, work: impl Future<Output = T>) -> T {
+        let Some(control) = &self.control else { return work.await };
+        let mut work = pin!(work);
         let admitting = poll_fn(|context| {
-            let poll = opening.as_mut().poll(context);
+            let poll = work.as_mut().poll(context);
             while let Poll::Ready((request, _)) = control.poll_arrival(context) {
                 control.admit(request, None);
             }
@@ -165,6 +173,17 @@ impl Supplied {
 
     /// Runs the scenario's steps. `setups` holds the clocks that the clients read, if they are in this process.
     pub(crate) async fn play(&self, job: &Job<'_>, setups: &[Setup], transport: &dyn Transport) {
+        if transport.info().is_in_real_time(job.scenario) {
+            let send = async |calls: &[Call<'_>]| {
+                let sent =
+                    timeout(transport.timeout(Duration::ZERO), catch_future(transport.send(calls))).await;
+                sent.map_or(vec![Outcome::Hung], |sent| {
+                    sent.unwrap_or_else(|panic| vec![Outcome::Crashed(panic)])
+                })
+            };
+            let mut store = OnRealClock { setups, sleep: async |nap| sleep(nap).await, send };
+            return self.without_gate(in_time(job, transport.info(), &mut store)).await;
+        }
         job.watch.journal().opened = true;
         Scheduler::new(job, self.control.as_deref(), setups, transport).run().await;
     }

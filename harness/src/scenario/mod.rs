@@ -160,6 +160,9 @@ pub(crate) struct Step {
     /// With `late_timers`, the subject's own tasks get this many turns first, so the call finds them part-way.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) task_turns: u8,
+    /// For a service: if the key's last call was told to wait, each call comes no sooner than that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) obeys_wait: bool,
 }
 
 /// Distinct keys: the step's key followed by a number.
@@ -290,6 +293,11 @@ impl Scenario {
         self.steps.first().map_or(0, |step| step.at)
     }
 
+    /// The time from its first call to its latest.
+    pub(crate) fn span_ms(&self) -> u64 {
+        self.steps.iter().map(Step::last_at).max().unwrap_or(0).saturating_sub(self.start())
+    }
+
     pub(crate) fn has_overlap(&self) -> bool {
         self.steps.iter().any(|step| step.overlap)
     }
@@ -354,6 +362,7 @@ impl Step {
             cancel_at_wait: None,
             late_timers: false,
             task_turns: 0,
+            obeys_wait: false,
         }
     }
 

@@ -19,7 +19,14 @@ pub(super) fn count(scenario: &Scenario) -> usize {
         4 + detail + usize::from(injection.count.is_some_and(|count| count > 1))
     };
     let of_step = |step: &Step| {
-        let flags = [step.overlap, step.client > 0, step.cost > 1, step.every_ms > 0, step.late_timers];
+        let flags = [
+            step.overlap,
+            step.client > 0,
+            step.cost > 1,
+            step.every_ms > 0,
+            step.late_timers,
+            step.obeys_wait,
+        ];
         flags.into_iter().filter(|&flag| flag).count()
             + step.flood.map_or(0, |flood| 1 + usize::from(flood.scatter))
             + usize::from(step.cancel_after.is_some())
@@ -45,6 +52,7 @@ const STRIPS: &[Strip] = &[
     (|step| step.cancel_after.is_some(), |step| step.cancel_after = None),
     (|step| step.cancel_at_wait.is_some(), |step| step.cancel_at_wait = None),
     (|step| step.late_timers, |step| (step.late_timers, step.task_turns) = (false, 0)),
+    (|step| step.obeys_wait, |step| step.obeys_wait = false),
     (|step| step.overlap, |step| step.overlap = false),
     (|step| !step.schedule.is_empty(), |step| step.schedule.clear()),
     (|step| step.client > 0, |step| step.client = 0),

@@ -15,6 +15,7 @@ pub use builder::{Async, Blocking, SubjectBuilder};
 use crate::Error;
 use crate::info::{Amend, SubjectInfo};
 use crate::run::{Connect, Session, Setup, Timeouts};
+use crate::text::shell_word;
 
 type Start = dyn Fn(&Timeouts, &Amend) -> Result<Box<dyn Session>, Error> + Send + Sync;
 
@@ -33,6 +34,7 @@ pub struct Subject {
     name: String,
     start: Arc<Start>,
     bare: Option<Arc<bare::Bare>>,
+    /// What names it on the command line, each word quoted for a shell.
     pub(crate) replay_arguments: Option<Vec<String>>,
 }
 
@@ -58,19 +60,25 @@ impl Subject {
     pub fn command(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let command: Vec<OsString> = command.into_iter().map(Into::into).collect();
         let words: Vec<String> = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        Self {
-            name: words.join(" "),
-            replay_arguments: Some(std::iter::once("--".into()).chain(words).collect()),
-            start: Arc::new(move |timeouts, amend| crate::adapter::connect(&command, timeouts, amend)),
-            bare: None,
-        }
+        let arguments = ["--"].into_iter().chain(words.iter().map(String::as_str)).map(shell_word).collect();
+        Self::external(words.join(" "), Some(arguments), move |timeouts, amend| {
+            crate::adapter::connect(&command, timeouts, amend)
+        })
+    }
+
+    pub(crate) fn external(
+        name: String,
+        replay_arguments: Option<Vec<String>>,
+        start: impl Fn(&Timeouts, &Amend) -> Result<Box<dyn Session>, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self { name, replay_arguments, start: Arc::new(start), bare: None }
     }
 
     /// Says that the `ratetwin` command knows this subject by its name, so that reports can print
     /// the command that replays a failure.
     #[must_use]
     pub fn built_in(self) -> Self {
-        Self { replay_arguments: Some(vec!["--subject".into(), self.name.clone()]), ..self }
+        Self { replay_arguments: Some(vec!["--subject".into(), shell_word(&self.name)]), ..self }
     }
 
     /// The same subject with these fields of its profile overridden. They are a JSON object, as an adapter
@@ -86,7 +94,7 @@ impl Subject {
             Error::new(format!(r#"a profile is a JSON object, such as {{"algorithm":"gcra"}}: {error}"#))
         })?;
         SubjectInfo::new("", crate::info::Driver::Adapter).declare(&fields).map_err(Error::new)?;
-        let option = ["--profile".into(), serde_json::Value::from(fields.clone()).to_string()];
+        let option = ["--profile".into(), shell_word(&serde_json::Value::from(fields.clone()).to_string())];
         let replay_arguments = self.replay_arguments.as_ref().map(|words| {
             let (earlier, rest) =
                 words.split_at(2 * words.chunks(2).take_while(|it| it[0] == option[0]).count());

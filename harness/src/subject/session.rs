@@ -42,10 +42,15 @@ impl LocalSession {
         Ok(Box::new(Self { info, opener, supplied }))
     }
 
-    fn run_blocking(opener: &dyn OpenBlocking, setups: &[Setup], job: &Job<'_>) -> Result<(), RunError> {
+    fn run_blocking(
+        &self,
+        opener: &dyn OpenBlocking,
+        setups: &[Setup],
+        job: &Job<'_>,
+    ) -> Result<(), RunError> {
         let mut clients = run::catch_panic(|| opener.open(setups))
             .map_err(|panic| RunError::Open(Outcome::Crashed(panic)))?;
-        run::directly(job, setups, &mut *clients);
+        run::directly(job, &self.info, setups, &mut *clients);
         Self::close(clients, job);
         Ok(())
     }
@@ -107,7 +112,7 @@ impl Session for LocalSession {
         let result = match &self.opener {
             Opener::Blocking(opener) => {
                 job.watch.arm(job.timeouts.timeout);
-                Self::run_blocking(&**opener, &setups, job)
+                self.run_blocking(&**opener, &setups, job)
             }
             Opener::Async(opener) => {
                 // The runner times waiting calls itself. The watch is for one that blocks the thread.

@@ -10,6 +10,7 @@ use super::link::Link;
 use super::proxy::Proxy;
 use super::{Redis, RedisError, RedisServer, cluster};
 use crate::backend::Backend;
+use crate::clock::ProcessClock;
 
 /// How a [`Redis`] is to be started: by default under the virtual clock, and not as a cluster.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +58,7 @@ impl RedisBuilder {
 
     /// Under a verified virtual clock where one is of use, or else with the reason why not.
     fn launch_on_best_clock(&self, proxy: SocketAddr) -> Result<(Running, Option<String>), RedisError> {
-        let mut problem = VirtualClock::unavailable().map(String::from);
+        let mut problem = ProcessClock::unavailable().map(String::from);
         // A cluster that will run on the real clock still starts sooner under the virtual one.
         let mut running = self.launch(proxy, problem.is_none() && (self.cluster || !self.real_clock))?;
         if let Some(clock) = &mut running.clock {

@@ -1,46 +1,31 @@
-//! The virtual clock: a file that a preloaded library shows to Redis as the time of day.
+//! Redis's time of day, and the proof that it follows.
 
-use std::env;
-use std::fs::{self, File};
-use std::io::{self, Seek, Write};
-use std::path::Path;
+use std::ffi::OsString;
+use std::io;
 
 use super::link::Link;
+use crate::clock::ProcessClock;
 
-/// `clock.c`, compiled. Empty where it cannot be.
-const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/clock.so"));
-
-/// The library, from the server's directory: `LD_PRELOAD` cannot take a path with a space or a colon.
-pub(super) const PRELOAD: &str = "./clock.so";
+/// `preload.c`, compiled.
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/redis.so"));
 
 /// Redis keeps microseconds in an `i64`. This is some 280,000 years from now.
 const LATEST_MS: u64 = 9_000_000_000_000_000;
 const START_MS: u64 = 1_700_000_000_000;
-/// As in `clock.c`.
-const REAL_TIME: u64 = u64::MAX;
 
 pub(super) struct VirtualClock {
-    file: File,
+    clock: ProcessClock,
     now_ms: u64,
 }
 
 impl VirtualClock {
-    /// Why this build can set no server's clock, if it cannot.
-    pub(super) fn unavailable() -> Option<&'static str> {
-        LIBRARY.is_empty().then_some(if cfg!(target_os = "linux") {
-            "ratetwin was built with no working C compiler, which it needs to set Redis's clock; \
-             install one, run `cargo clean -p ratetwin-mock` and build again"
-        } else {
-            "Redis's clock can be set only on Linux; run ratetwin there, for instance in a container"
-        })
+    pub(super) fn new() -> io::Result<Self> {
+        let clock = ProcessClock::of_the_day("ratetwin-redis")?.with_library(LIBRARY)?;
+        clock.stop_at(START_MS * 1_000).map(|()| Self { clock, now_ms: START_MS })
     }
 
-    /// Puts the library and the clock's file in the server's directory.
-    pub(super) fn install(directory: &Path) -> io::Result<Self> {
-        fs::write(directory.join(PRELOAD), LIBRARY)?;
-        let mut clock = Self { file: File::create(directory.join("clock"))?, now_ms: 0 };
-        clock.set(START_MS)?;
-        Ok(clock)
+    pub(super) fn environment(&self) -> [(&'static str, OsString); 2] {
+        self.clock.environment()
     }
 
     pub(super) fn now_ms(&self) -> u64 {
@@ -50,20 +35,15 @@ impl VirtualClock {
     pub(super) fn set(&mut self, now_ms: u64) -> io::Result<()> {
         let now_ms = now_ms.min(LATEST_MS);
         if now_ms != self.now_ms {
-            self.write(now_ms)?;
+            self.clock.stop_at(now_ms * 1_000)?;
             self.now_ms = now_ms;
         }
         Ok(())
     }
 
     /// Leaves the server on the real clock.
-    pub(super) fn release(mut self) -> io::Result<()> {
-        self.write(REAL_TIME)
-    }
-
-    fn write(&mut self, ms: u64) -> io::Result<()> {
-        self.file.rewind()?;
-        self.file.write_all(&ms.to_ne_bytes())
+    pub(super) fn release(self) -> io::Result<()> {
+        self.clock.run(0)
     }
 
     /// How the server fails to follow, if it does. The moves come quickly, to catch one that caches the time.
@@ -91,8 +71,6 @@ impl VirtualClock {
 fn not_followed(symptom: &str) -> String {
     format!(
         "the redis-server on PATH keeps its own time: {symptom} through LD_PRELOAD. Put a dynamically linked \
-         Redis or Valkey first on PATH, with no wrapper that drops LD_PRELOAD; and if {} is mounted noexec, \
-         set TMPDIR to a directory that is not",
-        env::temp_dir().display()
+         Redis or Valkey first on PATH, with no wrapper that drops LD_PRELOAD"
     )
 }

@@ -10,19 +10,20 @@ use std::{env, thread};
 
 use tempfile::TempDir;
 
-use super::clock::{PRELOAD, VirtualClock};
+use super::clock::VirtualClock;
 use super::{RedisError, cluster};
 
 /// Runs the server until standard input ends, which it does however this process dies.
 const SUPERVISOR: &str = r#"
-directory=$1 preload=$2
-shift 2
-LD_PRELOAD=$preload "$@" </dev/null 2>&1 &
+directory=$1
+shift
+"$@" </dev/null 2>&1 &
 server=$!
 exec >/dev/null
 read -r _
 kill -9 "$server"
 wait "$server"
+unset LD_PRELOAD
 rm -rf -- "$directory"
 "#;
 
@@ -92,14 +93,14 @@ impl RedisServer {
         with_clock: bool,
         announced: Option<SocketAddr>,
     ) -> Result<(Self, Option<VirtualClock>), RedisError> {
-        let (directory, clock) = make_directory(with_clock, announced.is_some())
+        let clock = with_clock.then(VirtualClock::new).transpose()?;
+        let directory = make_directory(announced.is_some())
             .map_err(|cause| RedisError::TemporaryDirectory { directory: env::temp_dir(), cause })?;
         let (address, bus) = free_addresses()?;
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", SUPERVISOR, "ratetwin-redis"])
             .arg(directory.path())
-            .arg(if clock.is_some() { PRELOAD } else { "" })
             .arg(program)
             .args(["--port", &address.port().to_string()])
             .args(SETTINGS.as_flattened())
@@ -108,6 +109,7 @@ impl RedisServer {
             .current_dir(directory.path())
             // Redis refuses to start under a locale that is not installed.
             .env("LC_ALL", "C")
+            .envs(clock.iter().flat_map(VirtualClock::environment))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
@@ -128,13 +130,12 @@ impl Drop for RedisServer {
     }
 }
 
-fn make_directory(with_clock: bool, is_cluster: bool) -> io::Result<(TempDir, Option<VirtualClock>)> {
+fn make_directory(is_cluster: bool) -> io::Result<TempDir> {
     let directory = tempfile::Builder::new().prefix("ratetwin-redis-").tempdir()?;
-    let clock = with_clock.then(|| VirtualClock::install(directory.path())).transpose()?;
     if is_cluster {
         cluster::install(directory.path())?;
     }
-    Ok((directory, clock))
+    Ok(directory)
 }
 
 /// Two that differ: one for clients, and one for a cluster's bus.

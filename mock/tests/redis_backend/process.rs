@@ -89,19 +89,17 @@ fn a_server_whose_clock_cannot_be_set_is_found_out_and_explained() {
 }
 
 #[test]
-fn a_temporary_directory_that_is_missing_or_takes_no_data_is_named() {
+fn a_missing_temporary_directory_or_a_file_that_takes_no_data_is_named() {
     let Some(_) = Rig::start() else { return };
     let folder = tempfile::tempdir().unwrap();
-    for (first, directory, cause) in [
-        ("", folder.path().join("absent"), "No such file"),
-        ("trap '' XFSZ; ulimit -f 0", folder.path().into(), "File too large"),
+    let absent = folder.path().join("absent");
+    for (first, directory, parts) in [
+        ("", &*absent, &[absent.to_str().unwrap(), "No such file", "set TMPDIR"][..]),
+        ("trap '' XFSZ; ulimit -f 0", folder.path(), &["File too large"]),
     ] {
-        let (mut owner, line) = start_owner("gated_owner", first, "TMPDIR", &directory);
+        let (mut owner, line) = start_owner("gated_owner", first, "TMPDIR", directory);
         assert!(owner.wait().unwrap().success());
-        assert!(
-            [directory.to_str().unwrap(), cause, "set TMPDIR"].iter().all(|part| line.contains(part)),
-            "{line}"
-        );
+        assert!(parts.iter().all(|part| line.contains(part)), "{line}");
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }

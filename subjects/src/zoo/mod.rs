@@ -24,6 +24,8 @@ mod promises;
 mod races;
 mod redis;
 mod redis_scripts;
+mod service_parts;
+mod services;
 mod throttle_limiter;
 mod throttles;
 mod time;
@@ -60,6 +62,7 @@ const FAMILIES: &[&[BuiltIn]] = &[
     any::ALL,
     redis_scripts::ALL,
     transactions::ALL,
+    services::ALL,
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = BuiltIn> {

@@ -6,6 +6,7 @@
 mod causes;
 mod design;
 mod probes;
+mod service;
 mod settings;
 
 use std::collections::HashMap;
@@ -13,12 +14,12 @@ use std::collections::HashMap;
 use settings::Setting;
 
 use super::cases::Counterexample;
-use super::identify::holds;
+use super::identify::{holds, is_any};
 use super::known::Standard;
 use super::run::CampaignRun;
 use super::trials::Trials;
 use crate::history::Run;
-use crate::info::Driver;
+use crate::info::ServiceClock;
 use crate::scenario::Scenario;
 use crate::text::counted;
 
@@ -28,6 +29,12 @@ impl CampaignRun<'_> {
     pub(super) fn hint(&self, found: &Counterexample, trials: Trials<'_>) -> Option<String> {
         if found.waits_for_hang(&self.standard.info) {
             return None;
+        }
+        if self.standard.info.service.is_some() {
+            // Trying another design takes a campaign, which in real time is too long for a hint.
+            let is_quick = !is_any(&self.standard) && !self.standard.info.has_clock(ServiceClock::Real);
+            let design = is_quick.then(|| self.design_hint(found, trials)).flatten();
+            return design.or_else(|| service::cause(found, trials));
         }
         causes::resend(found, &self.standard.info)
             .or_else(|| match self.settings_hint(found, trials) {
@@ -75,7 +82,7 @@ impl CampaignRun<'_> {
 
     /// Fields as this subject would declare them, given each one's value as JSON and as Rust.
     fn declaration(&self, fields: impl Iterator<Item = (&'static str, [String; 2])>) -> String {
-        if self.standard.info.driver == Driver::Adapter {
+        if self.standard.info.is_external() {
             Vec::from_iter(fields.map(|(field, [json, _])| format!("\"{field}\": {json}"))).join(", ")
         } else {
             fields.map(|(field, [_, rust])| format!(".{field}({rust})")).collect()

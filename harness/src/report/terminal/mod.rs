@@ -195,7 +195,8 @@ fn write_case(page: &mut Page, view: &FailureView) {
     view.flaky.iter().for_each(|flaky| labelled(FAULT.bold(), "flaky:", flaky));
     view.hint.iter().for_each(|hint| labelled(AnsiColor::Cyan.on_default().bold(), "hint:", hint));
     if !view.log.is_empty() {
-        page.styled(BOLD, "stderr:").plain(" the last that the adapter wrote").end_line();
+        let (label, writer) = if view.is_service { ("output:", "service") } else { ("stderr:", "adapter") };
+        page.styled(BOLD, label).plain(&format!(" the last that the {writer} wrote")).end_line();
         view.log.iter().for_each(|line| page.styled(FAINT, "  │ ").plain(line).end_line());
     }
 }

@@ -12,6 +12,7 @@ use crate::report::view::{Call, FailureView, Row, Sent};
 const GAP: &str = "  ";
 /// What goes before a line that belongs to the call above it.
 const INDENT: &str = "    ";
+const LEAD: [&str; 2] = ["↳ ", "  "];
 /// No column is squeezed below this, so a table that has all of them may pass the page's width.
 const NARROWEST: usize = 12;
 
@@ -147,6 +148,11 @@ impl<'a> Table<'a> {
             page.end_line();
         }
         call.requests.iter().for_each(|sent| self.write_request(page, sent, below));
+        let room = WIDTH - self.margin() - INDENT.len() - LEAD[1].len();
+        for (nth, line) in fill(call.http.iter().map(String::as_str), room).iter().enumerate() {
+            self.start_line(page, false, "", below);
+            page.plain(INDENT).styled(FAINT, &format!("{}{line}", LEAD[nth.min(1)])).end_line();
+        }
         for (style, label, text) in [(FAULT, "message: ", &call.message), (BAD, "expected: ", &call.wanted)] {
             let room = WIDTH - self.margin() - INDENT.len() - label.len();
             for (nth, line) in text.iter().flat_map(|text| wrap(text, room)).enumerate() {
@@ -158,7 +164,6 @@ impl<'a> Table<'a> {
     }
 
     fn write_request(&self, page: &mut Page, sent: &Sent, bracket: char) {
-        const LEAD: [&str; 2] = ["↳ ", "  "];
         let room = WIDTH - self.margin() - INDENT.len() - LEAD[1].len();
         let colon = if sent.effect.is_empty() { "" } else { ":" };
         let request = format!("{} {}", sent.operation, sent.entries).trim_end().to_owned() + colon;

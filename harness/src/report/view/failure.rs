@@ -10,6 +10,7 @@ use super::settings;
 use crate::Rule;
 use crate::judge::hot_partition::{self, RefusalCause};
 use crate::judge::{Evidence, Legal, Problem, explain};
+use crate::message::Message;
 use crate::reply::Outcome;
 use crate::report::violation::{allows, spendable};
 use crate::report::words::{gist, message};
@@ -31,6 +32,7 @@ pub(crate) struct FailureView {
     pub(crate) flaky: Option<String>,
     pub(crate) hint: Option<String>,
     pub(crate) log: Vec<String>,
+    pub(crate) is_service: bool,
     pub(crate) file: Option<String>,
     pub(crate) replay: Option<String>,
 }
@@ -56,6 +58,8 @@ pub(crate) struct Call {
     pub(crate) said: String,
     /// The text of an error or a crash, which is too long for a cell.
     pub(crate) message: Option<String>,
+    /// For a service, the request and then each part of the reply.
+    pub(crate) http: Vec<String>,
     pub(crate) legal: Option<Legal>,
     pub(crate) is_wrong: bool,
     /// What the broken rule wanted of this call, where that is not an answer.
@@ -98,6 +102,10 @@ impl FailureView {
             .any(|call| call.legal.as_ref().is_some_and(|it| it.bounds.is_some()));
         let bounds = has_bounds
             .then(|| "\"has\" is the least and the most that the key may spend before the call.".to_owned());
+        let timed = (run.history.is_timed).then(|| {
+            "Time was passing, so each call happened at some moment between its sending and its reply."
+                .to_owned()
+        });
         let denied =
             if let Problem::Answer { denied, .. } = failure.violation.problem { denied } else { None };
         let denied = denied.map(|call| {
@@ -109,12 +117,13 @@ impl FailureView {
             rule: failure.rule(),
             sentence: visible(&failure.sentence()),
             settings: settings::describe(failure),
-            notes: [bounds, overlap, labels.late_difference(run, &shown, wrong), denied]
+            notes: [bounds, timed, overlap, labels.late_difference(run, &shown, wrong), denied]
                 .into_iter()
                 .flatten()
                 .chain(super::needs(failure))
                 .collect(),
             rows,
+            is_service: failure.info.service.is_some(),
             flaky: failure.is_flaky().then(|| flaky(failure)),
             hint: failure.hint.as_deref().map(visible),
             log: log.iter().map(|line| excerpt(&line.replace('\t', "    "), LOG_LINE_CHARS)).collect(),
@@ -126,6 +135,15 @@ impl FailureView {
     pub(crate) fn calls(&self) -> impl Iterator<Item = &Call> + Clone {
         self.rows.iter().filter_map(Row::call)
     }
+}
+
+fn exchange(message: &Message) -> Vec<String> {
+    let connection = if message.is_kept { "same connection" } else { "new connection" };
+    let mut parts = message.reply();
+    let last = parts.len() - 1;
+    parts[..last].iter_mut().for_each(|part| part.push(','));
+    parts.insert(0, format!("{} ({connection}) →", message.request));
+    parts
 }
 
 fn flaky(failure: &Failure) -> String {
@@ -146,7 +164,7 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
     let evidence = Evidence::new(run, &failure.info);
     let joins = fold::joins(evidence.records);
     let one_policy = settings::only_policy(&run.scenario).is_some();
-    let has_clients = run.scenario.clients() > 1;
+    let has_clients = run.scenario.clients() > 1 && failure.info.service.is_none();
     let requests = requests::by_call(failure, shown, labels, joins.contains(&true));
     let details = explain(&evidence, shown).into_iter().zip(place::of_calls(&evidence, shown)).zip(requests);
 
@@ -177,6 +195,7 @@ fn rows(failure: &Failure, shown: &[usize], labels: &Labels) -> Vec<Row> {
             allows: legal.as_ref().map(|legal| allows(legal, &evidence, index)).unwrap_or_default(),
             said: gist(step.op, &record.outcome) + &took.unwrap_or_default(),
             message: message.map(|message| excerpt(message, MESSAGE_CHARS)),
+            http: run.history.messages.get(index).map(exchange).unwrap_or_default(),
             legal,
             is_wrong: false,
             wanted: None,
@@ -208,10 +227,12 @@ impl Call {
         }
         if let Problem::Answer { legal, .. } = &failure.violation.problem {
             (self.allows, self.legal) = (expected, Some(legal.clone()));
-        } else if matches!(
-            failure.rule(),
-            Rule::AtMostOnce | Rule::Expiry | Rule::Deadline | Rule::QuietWhenRemembered
-        ) {
+        } else if matches!(failure.violation.problem, Problem::Field(_))
+            || matches!(
+                failure.rule(),
+                Rule::AtMostOnce | Rule::Expiry | Rule::Deadline | Rule::QuietWhenRemembered
+            )
+        {
             // These are about what the call did, and its answer may well be right.
             self.wanted = Some(expected);
         } else {

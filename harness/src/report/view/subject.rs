@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::info::ServiceClock;
 use crate::report::{Mode, Report, Skip, SubjectReport, Verdict};
 use crate::text::{counted, excerpt, grouped, visible};
-use crate::{Ability, Rule};
+use crate::{Ability, Algorithm, Rule};
 
 const NAME_CHARS: usize = 200;
 const PROBLEM_LINE_CHARS: usize = 1_000;
@@ -74,6 +75,23 @@ fn facts(report: &SubjectReport) -> Vec<(&'static str, String)> {
             _ => format!("a count of {count}, a limit of {limit} and {keys}"),
         };
         facts.push(("judged", format!("{fields}; up to {reach}")));
+    }
+    facts.extend(report.clock.map(|clock| match clock {
+        ServiceClock::Stopped => ("clock", "ratetwin's".into()),
+        ServiceClock::Running => {
+            ("clock", "ratetwin's, left running because the service waits on a timer to answer".into())
+        }
+        ServiceClock::Real => ("clock", "real".into()),
+    }));
+    if let Some(fit) = report.fits.as_ref().filter(|_| report.verdict() == Verdict::Pass) {
+        let loose = "under `any`, up to twice the limit would go unnoticed";
+        facts.push(match fit.profile.algorithm {
+            Algorithm::Any => ("fits", format!("no narrower twin; {loose}")),
+            _ => ("fits", format!("{}; {loose}, so hold it to that with", fit.profile.design_in_words())),
+        });
+        facts.extend(
+            (fit.profile.algorithm != Algorithm::Any).then(|| ("", format!("--profile '{}'", fit.design()))),
+        );
     }
     let (races, runs) = report.races;
     if races > 0 {

@@ -11,10 +11,10 @@ use super::watch::Journal;
 use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool, machine};
 use crate::history::{History, Record, Run};
 use crate::info::{Backend, Driver};
-use crate::lock;
 use crate::reply::Outcome;
 use crate::scenario::{Keys, Op, PRESENT_MS, Scenario, Step};
 use crate::text::{excerpt, with_log};
+use crate::{KeyKind, lock};
 
 /// One call may clear away all that a flood left, so each so many calls of a case add a time-out.
 const CALLS_A_TIMEOUT: u64 = 40_000;
@@ -37,13 +37,24 @@ pub(crate) struct Executor {
     /// The size of the last case, whose store is closed as this one's opens.
     last_calls: u64,
     is_warm: bool,
+    is_patient: bool,
 }
 
 impl Executor {
     pub(crate) fn new(pool: Arc<WorkerPool>, watch: Arc<Watch>) -> Self {
         let (session, timeouts) = (lock(&pool.sessions).pop(), pool.timeouts.clone());
         let (spare_records, spare_keys) = Default::default();
-        Self { pool, watch, timeouts, session, spare_records, spare_keys, last_calls: 0, is_warm: false }
+        Self {
+            pool,
+            watch,
+            timeouts,
+            session,
+            spare_records,
+            spare_keys,
+            last_calls: 0,
+            is_warm: false,
+            is_patient: false,
+        }
     }
 
     /// Whether the campaign has gone on without this thread.
@@ -78,6 +89,35 @@ impl Executor {
         };
         self.check_machine(history.records.iter().map(|record| &record.outcome), &history.log)?;
         Ok(Run { scenario, keys, history })
+    }
+
+    /// Runs a scenario and judges it. `judge` gives its finding, and whether that is a failure.
+    ///
+    /// A service's timers run only as it wakes, and once however far its clock has jumped. So where a jump may
+    /// explain a failure, the case must fail again with the clock moved in small steps.
+    pub(crate) fn run_and_judge<T>(
+        &mut self,
+        scenario: &Arc<Scenario>,
+        judge: impl Fn(&mut Run) -> (T, bool),
+    ) -> Result<(Run, T), Halt> {
+        let mut run = self.run(Arc::clone(scenario))?;
+        let ((finding, has_failed), info) = (judge(&mut run), self.session()?.info());
+        let has_hung = || run.history.records.last().is_some_and(|last| last.outcome == Outcome::Hung);
+        let has_jumped = || {
+            info.profile.keys == KeyKind::One
+                || run.history.records.last().is_some_and(|last| last.began_ms > 0)
+        };
+        if !(has_failed && info.service.as_ref().is_some_and(|it| it.may_lag) && has_jumped() && !has_hung())
+        {
+            return Ok((run, finding));
+        }
+        self.is_patient = true;
+        let again = self.run(Arc::clone(scenario));
+        self.is_patient = false;
+        again.map(|mut run| {
+            let (finding, _) = judge(&mut run);
+            (run, finding)
+        })
     }
 
     fn check_machine<'a>(
@@ -131,11 +171,12 @@ impl Executor {
         {
             return Ok(recover_history(hung.clone(), scenario, keys).ok_or((Outcome::Hung, String::new())));
         }
-        let real_clock = self.session()?.info().profile.real_clock;
+        let info = self.session()?.info();
+        let (real_clock, waits) = (info.profile.real_clock, info.is_in_real_time(scenario));
         loop {
             let start_ms = if real_clock { SystemClock.now_ms() } else { scenario.start() };
             let attempt = self.attempt(scenario, keys, start_ms)?;
-            if !real_clock {
+            if !real_clock || waits {
                 return Ok(attempt);
             }
             // Every policy window ends on a whole minute.
@@ -169,7 +210,7 @@ impl Executor {
             journal.history.records = std::mem::take(&mut self.spare_records);
             (journal.scenario, journal.opened) = (Some(Arc::clone(scenario)), false);
         }
-        let job = Job { scenario, keys, start_ms, watch: &self.watch, timeouts };
+        let job = Job { scenario, keys, start_ms, watch: &self.watch, timeouts, is_patient: self.is_patient };
         let result = self.session.as_mut().expect("the session was just made").run(&job);
 
         let mut journal = self.watch.journal();

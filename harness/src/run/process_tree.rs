@@ -1,30 +1,31 @@
-//! An adapter's process and all that it starts, which end together.
+//! A child process and all that it starts, which end together.
 
 use std::io;
 use std::process::{Child, Command, ExitStatus};
 
 use crate::run::processes;
 
-pub(super) struct ProcessTree {
-    pub(super) child: Child,
+pub(crate) struct ProcessTree {
+    pub(crate) child: Child,
     guard: Option<Child>,
     /// Descendants, which may have left the process group.
     known: Vec<(u32, stray::Handle)>,
 }
 
 impl ProcessTree {
-    pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
-        let child = group::spawn_apart(command)?;
-        Ok(Self { guard: group::guard(&child), child, known: Vec::new() })
+    /// A daemon leaves both its group and its parent. It is found by a `mark` in its environment or its memory map.
+    pub(crate) fn spawn(command: &mut Command, mark: Option<&str>) -> io::Result<Self> {
+        let child = group::spawn_apart(command.envs(mark.map(|mark| ("RATETWIN_RUN", mark))))?;
+        Ok(Self { guard: group::guard(&child, mark.unwrap_or_default()), child, known: Vec::new() })
     }
 
-    /// How the adapter's own process ended, if it has.
-    pub(super) fn status(&mut self) -> Option<ExitStatus> {
+    /// How the child itself ended, if it has.
+    pub(crate) fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()
     }
 
     /// Notes the descendants, who can no longer be found once their parent has gone.
-    pub(super) fn note_descendants(&mut self) {
+    pub(crate) fn note_descendants(&mut self) {
         if self.status().is_some() {
             return;
         }
@@ -36,12 +37,12 @@ impl ProcessTree {
     }
 
     /// Sends the group SIGTERM.
-    pub(super) fn ask_to_end(&mut self) {
+    pub(crate) fn ask_to_end(&mut self) {
         self.note_descendants();
         group::ask_to_end(&self.child);
     }
 
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         self.note_descendants();
         group::kill(&self.child);
         let _ = self.child.kill();
@@ -52,10 +53,9 @@ impl ProcessTree {
 impl Drop for ProcessTree {
     fn drop(&mut self) {
         self.kill();
+        // Waiting closes the guard's input first.
+        let _ = self.guard.as_mut().map(Child::wait);
         let _ = self.child.wait();
-        if let Some(guard) = &mut self.guard {
-            let _ = (guard.kill(), guard.wait());
-        }
     }
 }
 
@@ -71,10 +71,19 @@ mod group {
         command.process_group(0).spawn()
     }
 
-    /// A shell that kills the group when its input closes, as it does however this process dies.
-    pub(super) fn guard(child: &Child) -> Option<Child> {
+    /// Kills the group, and all that bear the mark, when its input closes, as it does however this process dies.
+    const GUARD: &str = r#"
+read -r _
+kill -s KILL -- "-$0"
+[ -z "$1" ] || for file in $(grep -lsF -e "$1" /proc/[0-9]*/environ /proc/[0-9]*/maps); do
+    file=${file#/proc/}
+    kill -s KILL "${file%/*}"
+done
+"#;
+
+    pub(super) fn guard(child: &Child, mark: &str) -> Option<Child> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", r#"read -r _; kill -s KILL -- "-$0""#, &child.id().to_string()]);
+        command.args(["-c", GUARD, &child.id().to_string(), mark]).env("PATH", "/usr/bin:/bin");
         spawn_apart(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null())).ok()
     }
 
@@ -96,7 +105,7 @@ mod group {
         command.spawn()
     }
 
-    pub(super) fn guard(_: &Child) -> Option<Child> {
+    pub(super) fn guard(_: &Child, _: &str) -> Option<Child> {
         None
     }
 

@@ -1,4 +1,4 @@
-//! The end of an adapter's standard error.
+//! The end of what a child process has logged.
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, PipeWriter, Read};
@@ -19,7 +19,7 @@ struct Tail {
     total: u64,
 }
 
-pub(super) struct Log {
+pub(crate) struct Log {
     pipe: Arc<PipeReader>,
     tail: Arc<Mutex<Tail>>,
     /// Where the present case's part begins.
@@ -27,8 +27,8 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// The log, and the pipe to give the adapter. A thread keeps it empty, so that it never blocks.
-    pub(super) fn start() -> io::Result<(Self, PipeWriter)> {
+    /// The log, and the pipe to give the process. A thread keeps it empty, so that it never blocks.
+    pub(crate) fn start() -> io::Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
         let log = Self { pipe: Arc::new(reader), tail: Arc::default(), mark: 0 };
         let (pipe, tail) = (Arc::clone(&log.pipe), Arc::clone(&log.tail));
@@ -36,12 +36,12 @@ impl Log {
         Ok((log, writer))
     }
 
-    pub(super) fn begin_case(&mut self) {
+    pub(crate) fn begin_case(&mut self) {
         self.mark = lock(&self.tail).total;
     }
 
     /// The last lines of the present case, or if it wrote none, of what came before.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let read = lock(&self.tail).total;
         let (written, began) = (read + unread_bytes(&self.pipe), Instant::now());
         while lock(&self.tail).total < written && began.elapsed() < CATCHING_UP {
@@ -52,12 +52,14 @@ impl Log {
         let of_case = usize::try_from(tail.total - self.mark).ok().filter(|&length| length > 0);
         let text =
             String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(of_case.unwrap_or(KEPT_BYTES))..]);
-        let lines: Vec<&str> = text.lines().collect();
+        // Half a line could hold half a secret, which nothing would recognise.
+        let is_cut = of_case.unwrap_or(tail.total as usize) > KEPT_BYTES && text.trim_end().contains('\n');
+        let lines: Vec<&str> = text.lines().skip(is_cut.into()).collect();
         lines[lines.len().saturating_sub(KEPT_LINES)..].join("\n")
     }
 
     /// Whether every process that could write more has gone, and all has been read.
-    pub(super) fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         Arc::strong_count(&self.pipe) == 1
     }
 }

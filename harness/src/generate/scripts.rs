@@ -1,0 +1,160 @@
+//! Whole cases for a subject that takes one limit, where a wrong count shows only once a key has spent it.
+
+use fastrand::Rng;
+use ratetwin_reference::model::Settings;
+
+use crate::info::SubjectInfo;
+use crate::scenario::{Flood, Op, Scenario, Step};
+use crate::twin::Limit;
+
+/// More requests at once than this would only test the server's backlog.
+const MOST_RACERS: u64 = 16;
+const MOST_POLLS: u64 = 1_200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Script {
+    /// One key far past its limit, on one connection.
+    Opening,
+    /// The same, on a new connection for each hit.
+    Connections,
+    /// A key that has spent its limit, and others like it that have not.
+    Neighbours,
+    /// A burst that is spaced by more than the slack, so that its last hit is no tie.
+    Spaced,
+    /// Hits that race for what a key has left.
+    Race,
+    /// A burst on each of many new keys, one after another. In real time, a window's end could explain any one.
+    NewKeys,
+    /// The same with the end of each burst racing.
+    NewKeysRacing,
+    /// So many other keys between two bursts on one.
+    Flood(u32),
+    /// A burst, a rest and another burst.
+    Rest,
+    /// A client that comes back each time that it is told to.
+    Obey,
+    /// Several bursts within a window.
+    Bursts,
+    /// Hits at twice the rate, for as long as it takes to tell the rate.
+    Poll,
+}
+
+struct Writer<'a> {
+    info: &'a SubjectInfo,
+    scenario: Scenario,
+    settings: Settings,
+    now: u64,
+    /// One more hit than any key may make at once.
+    over: u64,
+}
+
+impl Script {
+    /// Its last call is `span_ms` after its first at most.
+    pub(super) fn write(self, info: &SubjectInfo, span_ms: u64, rng: &mut Rng) -> Scenario {
+        let scenario = Scenario { steps: Vec::new(), ..info.ordinary_scenario() };
+        let settings = *Limit::of(info, &scenario, None).twin.settings();
+        let (over, now) = (settings.limit.max(settings.bucket_size) + 1, rng.u64(..settings.window_ms));
+        let now = if self == Self::Opening { 0 } else { now };
+        let mut writer = Writer { info, scenario, settings, now, over };
+        writer.write(self, span_ms, rng);
+        let (mut scenario, mut narrowed) = (writer.scenario, info.clone());
+        narrowed.profile.span_max_ms = span_ms;
+        narrowed.conform(&mut scenario);
+        scenario
+    }
+}
+
+impl Writer<'_> {
+    fn write(&mut self, script: Script, span_ms: u64, rng: &mut Rng) {
+        let (Settings { window_ms, limit, .. }, over) = (self.settings, self.over);
+        let most = self.info.largest_case.map_or(u64::MAX, u64::from);
+        match script {
+            Script::Opening => _ = self.hits("a", 2 * over),
+            Script::Connections => (0..2 * over.min(64)).for_each(|nth| {
+                let times = over.div_ceil(over.min(64));
+                self.hits("a", times).client = (nth % 2) as u8;
+            }),
+            Script::Neighbours => {
+                let long = "0123456789abcdefghijklmnopqrstu";
+                for pair in [["a", "b"], ["k1", "k10"], [&format!("{long}a"), &format!("{long}b")]] {
+                    self.hits(pair[0], over);
+                    self.hits(pair[1], 1);
+                    self.hits(pair[0], 1);
+                }
+            }
+            Script::Spaced => self.spaced("a"),
+            Script::Race => ["a", "b", "c"].into_iter().for_each(|key| self.race(key, rng)),
+            Script::NewKeys | Script::NewKeysRacing => {
+                for key in (0..(600 / over).clamp(10, 32)).map(|nth| format!("k{nth}")) {
+                    if script == Script::NewKeys { _ = self.hits(&key, over) } else { self.race(&key, rng) }
+                }
+            }
+            Script::Flood(keys) => {
+                self.hits("a", over);
+                let keys = u64::from(keys).clamp(1, most.max(1)) as u32;
+                self.hits("k", 1).flood = Some(Flood { keys, from: 0, scatter: false });
+                self.hits("a", over);
+            }
+            Script::Rest => {
+                for _ in 0..2 {
+                    self.hits("a", over);
+                    self.now += self.info.rest_ms() + window_ms / 16;
+                }
+                self.spaced("a");
+                self.scenario.steps[1].every_ms = self.spacing_ms();
+            }
+            Script::Obey => {
+                for _ in 0..(span_ms / self.info.rest_ms()).clamp(1, 3) {
+                    self.hits("a", over);
+                    self.now += [0, rng.u64(..=window_ms / limit), rng.u64(..=window_ms / 2)][rng.usize(..3)];
+                    self.hits("a", 1);
+                    self.hits("a", 1).obeys_wait = true;
+                }
+            }
+            Script::Bursts => {
+                let gap_ms = (window_ms - window_ms / 16) / rng.u64(2..=4);
+                for _ in 0..rng.u32(3..=6) {
+                    self.hits("a", over);
+                    self.now += gap_ms;
+                }
+            }
+            Script::Poll => {
+                let every_ms = (window_ms / limit / 2).max(1);
+                let polls = (2 * limit * (over + 2)).min(MOST_POLLS).min(most).min(span_ms / every_ms);
+                self.hits("a", over);
+                self.hits("a", polls.max(1)).every_ms = every_ms;
+            }
+        }
+    }
+
+    fn hits(&mut self, key: &str, times: u64) -> &mut Step {
+        self.scenario
+            .steps
+            .push_mut(Step { times: times as u32, ..Step::new(Op::Hit, &key.into(), self.now) })
+    }
+
+    fn spacing_ms(&self) -> u64 {
+        u64::from(self.settings.clock_slack_ms) + 1
+    }
+
+    /// Only the hits about the smaller of the limit and the bucket's size need the spacing.
+    fn spaced(&mut self, key: &str) {
+        let at_once = self.settings.limit.min(self.settings.bucket_size).saturating_sub(2);
+        if at_once > 0 {
+            self.hits(key, at_once);
+        }
+        let every_ms = self.spacing_ms();
+        self.now += every_ms;
+        self.hits(key, 4).every_ms = every_ms;
+    }
+
+    fn race(&mut self, key: &str, rng: &mut Rng) {
+        let spent = (self.over - 1).saturating_sub(rng.u64(1..=MOST_RACERS / 2));
+        if spent > 0 {
+            self.hits(key, spent);
+        }
+        for racer in 0..(2 * self.over).min(MOST_RACERS) {
+            self.hits(key, 1).overlap = racer > 0;
+        }
+    }
+}

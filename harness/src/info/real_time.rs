@@ -1,0 +1,50 @@
+//! Which scenarios are waited out in real time, on a subject whose clock cannot be set.
+
+use super::{Driver, ServiceClock, SubjectInfo};
+use crate::scenario::{END_OF_TIME_MS, Scenario};
+use crate::twin::Limit;
+use crate::{Ability, Profile};
+
+/// Shorter than this, a window is no whole number of the seconds in which most servers expire entries.
+const SHORT_WINDOW_MS: u64 = 1_000;
+const LONGEST_SHORT_WINDOW_MS: u64 = 5_000;
+/// How long a key's rest may take, unless a campaign is given more time. A minute's window needs two.
+pub(super) const LONGEST_WAIT_MS: u64 = 150_000;
+
+impl SubjectInfo {
+    /// A store on the real clock, as it is in the cases that wait: plain hits, in the shortest window that will do.
+    pub(crate) fn in_short_windows(&self) -> Option<Self> {
+        (self.profile.real_clock && !self.can(Ability::Policy)).then_some(())?;
+        let profile = self.profile.real_clock(false);
+        let window_ms =
+            profile.nearest_window(SHORT_WINDOW_MS).filter(|&ms| ms <= LONGEST_SHORT_WINDOW_MS)?;
+        let profile = Profile {
+            window_min_ms: window_ms,
+            window_max_ms: Some(window_ms),
+            span_max_ms: profile.span_max_ms.min(4 * window_ms),
+            ..profile.time_min_ms(0).time_max_ms(END_OF_TIME_MS).backward(false).skew_ms(0).flood_aware(false)
+        };
+        let mut info =
+            Self { profile, driver: Driver::Blocking, backend: None, abilities: 0, ..self.clone() };
+        [Ability::BucketSize, Ability::Block]
+            .into_iter()
+            .filter(|&it| self.can(it))
+            .for_each(|it| info.offer(it));
+        Some(info)
+    }
+
+    pub(crate) fn is_in_real_time(&self, scenario: &Scenario) -> bool {
+        let is_short = |short: Self| short.profile.window_min_ms == scenario.window_ms;
+        self.has_clock(ServiceClock::Real) || self.in_short_windows().is_some_and(is_short)
+    }
+
+    /// The longest that a key takes to be as new under its ordinary settings, with its clock's slack.
+    pub(crate) fn rest_ms(&self) -> u64 {
+        Limit::of(self, &self.ordinary_scenario(), None).rest_ms() + self.profile.clock_slack_in_force() + 1
+    }
+
+    /// Whether a search has the time to wait for that.
+    pub(crate) fn can_wait_out_a_rest(&self) -> bool {
+        self.rest_ms() <= self.longest_wait_ms.min(self.profile.span_max_ms)
+    }
+}
