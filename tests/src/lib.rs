@@ -13,6 +13,10 @@ mod mock {}
 mod limiters {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/services.md")]
+mod services {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/tower.md")]
 mod tower {}
 

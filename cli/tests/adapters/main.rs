@@ -1,4 +1,4 @@
-//! The command against adapters in `scripts/`, which share no code with the helper packages.
+//! The command against adapters and services in `scripts/`, which share no code with the helper packages.
 #![cfg(unix)]
 
 mod backends;
@@ -6,6 +6,7 @@ mod budgets;
 mod misbehaviour;
 mod processes;
 mod requests;
+mod services;
 mod stores;
 mod support;
 mod verdicts;

@@ -14,7 +14,12 @@ struct Family {
     folder: TempDir,
 }
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+/// A zombie has no command line.
+pub(crate) fn is_gone(id: &str) -> bool {
+    std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default().is_empty()
+}
+
+pub(crate) fn eventually(what: &str, holds: impl Fn() -> bool) {
     let began = Instant::now();
     while !holds() {
         assert!(began.elapsed() < Duration::from_secs(30), "never saw {what}");
@@ -42,9 +47,7 @@ impl Family {
     fn assert_gone(&self) {
         assert!(self.listed().len() >= 3);
         for id in self.listed() {
-            // A zombie has no command line.
-            let is_gone = || std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default().is_empty();
-            eventually(&format!("the end of process {id}"), is_gone);
+            eventually(&format!("the end of process {id}"), || is_gone(&id));
         }
     }
 

@@ -54,7 +54,8 @@ pub(crate) fn command(folder: &Path, arguments: &str, adapter: &[String]) -> Com
     let mut command = Command::new(env!("CARGO_BIN_EXE_ratetwin"));
     command
         .args(arguments.split_whitespace())
-        .args(["--seed", "1", "--json", "report.json", "--"])
+        .args(["--seed", "1", "--json", "report.json"])
+        .args(adapter.first().map(|_| "--"))
         .args(adapter);
     command.current_dir(folder).stdin(Stdio::null());
     command

@@ -73,6 +73,33 @@ fn bad_usage_names_its_cause_and_exits_2() {
         ("check --json out --junit ./out", &["--json and --junit", "out"]),
         ("check --html absent/report.html", &["--html", "absent/report.html"]),
         ("check --junit empty", &["--junit", "empty"]),
+        ("check --limit 5", &["--url"]),
+        ("check --url http://localhost:{port}/", &["--limit", "--window"]),
+        ("check --url http://localhost:{port}/ --limit 5 --window 1m", &["{port} needs a command"]),
+        ("check --url localhost:{port} --limit 5 --window 1m -- true", &["must start with http://"]),
+        ("check --url https://localhost:{port} --limit 5 --window 1m -- true", &["plain http"]),
+        ("check --url http://localhost:{port} --limit 0 --window 1m -- true", &["the limit is 0"]),
+        (
+            "check --url http://localhost:{port} --limit 5 --window 1us -- true",
+            &["whole number of milliseconds"],
+        ),
+        (
+            "check --url http://localhost:{port} --limit 5 --window 1m --key cookie -- true",
+            &["cookie", "header:NAME"],
+        ),
+        (
+            "check --url http://localhost:{port} --limit 5 --window 1m --key template -- true",
+            &["needs {key}"],
+        ),
+        (
+            "check --url http://localhost:{port} --limit 5 --window 1m --header token -- true",
+            &["'Name: value'"],
+        ),
+        (
+            "check --url http://localhost:{port} --limit 5 --window 1m --refused-status 42 -- true",
+            &["200 to 599"],
+        ),
+        ("check --url http://[::1]:{port} --limit 5 --window 1m -- true", &["needs an IPv4 URL"]),
         ("mock --faults misspelt.json", &["misspelt.json", "stepz"]),
     ] {
         let ran = folder.run(arguments).exits(2);

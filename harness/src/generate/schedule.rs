@@ -29,7 +29,7 @@ impl Generator {
         use Script::*;
         let (info, span_ms) = (&self.info, self.info.profile.span_max_ms);
         let Some(service) = &info.service else {
-            let is_due = index % 1_024 == 7 && matches!(self.focus, None | Some(Focus::Clocks));
+            let is_due = index % 2_048 == 7 && matches!(self.focus, None | Some(Focus::Clocks));
             return side_by_side(is_due.then(|| info.in_short_windows()).flatten()?, rng);
         };
         // Some caches keep 5,000 keys on purpose, so only a long campaign goes past that.

@@ -5,9 +5,10 @@ use crate::scenario::{END_OF_TIME_MS, Scenario};
 use crate::twin::Limit;
 use crate::{Ability, Profile};
 
-/// Shorter than this, a window is no whole number of the seconds in which most servers expire entries.
-const SHORT_WINDOW_MS: u64 = 1_000;
-const LONGEST_SHORT_WINDOW_MS: u64 = 5_000;
+/// Servers such as Memcached keep time in whole seconds, which no check in long windows would have shown.
+const UNDECLARED_SLACK_MS: u64 = 1_000;
+/// Most servers expire entries in whole seconds.
+const SHORT_WINDOWS_MS: std::ops::RangeInclusive<u64> = 1_000..=6_000;
 /// How long a key's rest may take, unless a campaign is given more time. A minute's window needs two.
 pub(super) const LONGEST_WAIT_MS: u64 = 150_000;
 
@@ -15,9 +16,10 @@ impl SubjectInfo {
     /// A store on the real clock, as it is in the cases that wait: plain hits, in the shortest window that will do.
     pub(crate) fn in_short_windows(&self) -> Option<Self> {
         (self.profile.real_clock && !self.can(Ability::Policy)).then_some(())?;
-        let profile = self.profile.real_clock(false);
-        let window_ms =
-            profile.nearest_window(SHORT_WINDOW_MS).filter(|&ms| ms <= LONGEST_SHORT_WINDOW_MS)?;
+        let slack_ms = self.profile.clock_slack_ms.unwrap_or(UNDECLARED_SLACK_MS);
+        let profile = self.profile.real_clock(false).clock_slack_ms(slack_ms);
+        let wanted_ms = slack_ms.saturating_mul(3).max(1).min(u32::MAX.into()).next_multiple_of(1_000);
+        let window_ms = profile.nearest_window(wanted_ms).filter(|ms| SHORT_WINDOWS_MS.contains(ms))?;
         let profile = Profile {
             window_min_ms: window_ms,
             window_max_ms: Some(window_ms),

@@ -61,8 +61,7 @@ fn real_ms(profile: &Profile) -> u64 {
 /// A fixed window's twin gives each hit one instant. So where calls take time, its clock's slack grows by the
 /// longest of them. A call that takes much of a window is left out, with the rest of its key's.
 fn timed_limit(run: &Run, info: &SubjectInfo) -> Limit {
-    let mut info = info.clone();
-    info.profile.real_clock = false;
+    let mut info = info.in_short_windows().unwrap_or_else(|| info.clone());
     if info.profile.is_fixed_window() {
         let durations =
             run.history.records.iter().filter(|it| !takes_too_long(run, it)).map(Record::duration_ms);
@@ -171,6 +170,11 @@ impl<'a> Evidence<'a> {
 
     fn is_held_to_wait(&self, index: usize) -> bool {
         self.is_in_order(index) && !self.is_oversized(index) && !self.met_fault(index)
+    }
+
+    /// How far off the subject may be in any elapsed time.
+    pub(super) fn slack_ms(&self) -> u64 {
+        self.store_limit.twin.settings().clock_slack_ms.into()
     }
 
     /// Whether every clock agrees on the call's time, or on the span that it took, and no earlier call had a later one.

@@ -10,7 +10,7 @@ use crate::scenario::{Keys, Op};
 use crate::{Ability, Starts};
 
 pub(super) fn check_waits(evidence: &Evidence<'_>) -> Ruling {
-    let (records, slack_ms) = (evidence.records, evidence.profile.clock_slack_in_force());
+    let (records, slack_ms) = (evidence.records, evidence.slack_ms());
     if !(0..records.len()).any(|index| evidence.wait_ms(index).is_some()) {
         return Ruling::not_for_subject("no refusal gave `retry_after_ms`");
     }
@@ -53,7 +53,7 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
     {
         return Ruling::not_for_subject("no answer gave `remaining`");
     }
-    let (records, slack_ms, mut looked) = (evidence.records, evidence.profile.clock_slack_in_force(), false);
+    let (records, slack_ms, mut looked) = (evidence.records, evidence.slack_ms(), false);
     let broken = walk(evidence, |owed: &mut Option<(usize, u64)>, index, said| {
         let (record, is_refused) = (&records[index], said.allowed == Some(false));
         let held = owed.take().filter(|&(source, left)| {
@@ -83,7 +83,7 @@ pub(super) fn check_remaining(evidence: &Evidence<'_>) -> Ruling {
 
 /// Whether earlier hits on the key are just a window old. A log frees them together, so they are all ties.
 fn is_at_a_window_s_end(evidence: &Evidence<'_>, index: usize) -> bool {
-    let (record, slack_ms) = (&evidence.records[index], evidence.profile.clock_slack_in_force());
+    let (record, slack_ms) = (&evidence.records[index], evidence.slack_ms());
     let mut earlier = evidence.before(index).filter(|(_, other)| other.key == record.key);
     earlier.any(|(_, other)| {
         evidence.limits(record).any(|it| record.now.abs_diff(other.now + it.length_ms) <= slack_ms)

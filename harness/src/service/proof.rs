@@ -140,10 +140,9 @@ impl Proof<'_> {
         Ok(Ok(if self.needs_time { ServiceClock::Running } else { ServiceClock::Stopped }))
     }
 
-    /// An error after a jump is an answer to the clock as well, and the cases will report it.
     async fn is_back_after(&mut self, info: &SubjectInfo, ms: u64) -> Result<bool, String> {
         self.rest(info, ms).await;
-        Ok(self.hit().await?.0.allowed() != Some(false))
+        Ok(self.hit().await?.0.allowed() == Some(true))
     }
 
     /// Hits the key until it is refused. False if it never is, well past its limit.
@@ -160,7 +159,9 @@ impl Proof<'_> {
                     return Err(HOLDS.into());
                 }
                 Some(true) => {}
-                verdict => return Ok(verdict.is_some()),
+                // It may refuse in a way that the user has not named, which the cases will show.
+                None => return Ok(matches!(exchange.message.ending, Ending::Status(403 | 429 | 503))),
+                Some(false) => return Ok(true),
             }
         }
         Ok(false)

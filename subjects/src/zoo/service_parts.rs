@@ -45,7 +45,7 @@ pub(super) struct Parts {
     pub(super) most_keys: usize,
     pub(super) decide: fn(&mut Entry, u64) -> Decided,
     pub(super) refusal_status: u16,
-    pub(super) retry_after: fn(Decided) -> String,
+    pub(super) retry_after: fn(Decided) -> Option<String>,
     pub(super) fields: fn(Decided) -> Vec<(&'static str, String)>,
 }
 
@@ -55,7 +55,7 @@ pub(super) const SERVICE: Parts = Parts {
     most_keys: usize::MAX,
     decide: |entry, now| in_window(entry, now, LIMIT, WINDOW_MS),
     refusal_status: 429,
-    retry_after: |decided| decided.wait_ms.div_ceil(1_000).to_string(),
+    retry_after: |decided| Some(decided.wait_ms.div_ceil(1_000).to_string()),
     fields: |_| Vec::new(),
 };
 
@@ -122,13 +122,12 @@ impl Parts {
             entries.clear();
         }
         let decided = (self.decide)(entries.entry(key).or_default(), now);
-        let mut response = Response::builder();
-        if !decided.is_allowed {
-            response =
-                response.status(self.refusal_status).header("Retry-After", (self.retry_after)(decided));
-        }
+        let status = if decided.is_allowed { 200 } else { self.refusal_status };
+        let wait =
+            (self.retry_after)(decided).filter(|_| !decided.is_allowed).map(|wait| ("Retry-After", wait));
+        let fields = (self.fields)(decided).into_iter().chain(wait);
         let response =
-            (self.fields)(decided).into_iter().fold(response, |it, (name, value)| it.header(name, value));
+            fields.fold(Response::builder().status(status), |it, (name, value)| it.header(name, value));
         response.body(String::new()).expect("every field is plain text")
     }
 }

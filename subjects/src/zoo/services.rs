@@ -45,7 +45,7 @@ pub(super) const ALL: &[BuiltIn] = &[
             key_kind: "header:X-Api-Key",
             key: |asked| header(asked, "x-api-key"),
             decide: in_bucket,
-            retry_after: |it| date((it.now + it.wait_ms).div_ceil(1_000)),
+            retry_after: |it| Some(date((it.now + it.wait_ms).div_ceil(1_000))),
             fields: |it| {
                 let policy = format!("\"api\";q={LIMIT};w={}", WINDOW_MS / 1_000);
                 vec![("RateLimit-Policy", policy), ("RateLimit", format!("\"api\";r={}", it.remaining))]
@@ -56,7 +56,7 @@ pub(super) const ALL: &[BuiltIn] = &[
     })
     .known_as(TokenBucket),
     broken("zoo:service-wait-in-ms", HonestWait, 3, "`Retry-After` is in milliseconds")
-        .by(|name| Parts { retry_after: |it| it.wait_ms.to_string(), ..SERVICE }.subject(name)),
+        .by(|name| Parts { retry_after: |it| Some(it.wait_ms.to_string()), ..SERVICE }.subject(name)),
     broken(
         "zoo:service-wait-is-unix-time",
         HonestWait,
@@ -64,17 +64,21 @@ pub(super) const ALL: &[BuiltIn] = &[
         "`Retry-After` is the Unix time at which the window ends",
     )
     .by(|name| {
-        Parts { retry_after: |it| (it.now + it.wait_ms).div_ceil(1_000).to_string(), ..SERVICE }.subject(name)
+        Parts { retry_after: |it| Some((it.now + it.wait_ms).div_ceil(1_000).to_string()), ..SERVICE }
+            .subject(name)
     }),
-    broken("zoo:service-wait-rounded-down", HonestWait, 4, "`Retry-After` is rounded down")
-        .by(|name| Parts { retry_after: |it| (it.wait_ms / 1_000).to_string(), ..SERVICE }.subject(name)),
+    broken("zoo:service-wait-rounded-down", HonestWait, 4, "`Retry-After` is rounded down").by(|name| {
+        Parts { retry_after: |it| Some((it.wait_ms / 1_000).to_string()), ..SERVICE }.subject(name)
+    }),
     broken(
         "zoo:service-date-rounded-down",
         HonestWait,
         4,
         "`Retry-After` is a date, which drops the part of a second",
     )
-    .by(|name| Parts { retry_after: |it| date((it.now + it.wait_ms) / 1_000), ..SERVICE }.subject(name)),
+    .by(|name| {
+        Parts { retry_after: |it| Some(date((it.now + it.wait_ms) / 1_000)), ..SERVICE }.subject(name)
+    }),
     broken(
         "zoo:service-wait-has-fraction",
         HonestWait,
@@ -82,7 +86,7 @@ pub(super) const ALL: &[BuiltIn] = &[
         "`Retry-After` has decimals, which HTTP does not allow",
     )
     .by(|name| {
-        Parts { retry_after: |it| format!("{:.3}", it.wait_ms as f64 / 1e3), ..SERVICE }.subject(name)
+        Parts { retry_after: |it| Some(format!("{:.3}", it.wait_ms as f64 / 1e3)), ..SERVICE }.subject(name)
     }),
     broken(
         "zoo:service-remaining-too-high",
@@ -143,19 +147,16 @@ pub(super) const ALL: &[BuiltIn] = &[
         "its window is given in seconds and read as milliseconds",
     )
     .by(|name| {
-        Parts { decide: |entry, now| in_window(entry, now, LIMIT, WINDOW_MS / 1_000), ..SERVICE }
-            .subject(name)
+        Parts {
+            decide: |entry, now| in_window(entry, now, LIMIT, WINDOW_MS / 1_000),
+            retry_after: |_| None,
+            ..SERVICE
+        }
+        .subject(name)
     }),
-    broken(
-        "zoo:service-never-resets",
-        NoFalseRefusal,
-        3,
-        "a key's count never ends, though each refusal says to wait a minute",
-    )
-    .by(|name| {
-        let decide =
-            |entry: &mut Entry, now| Decided { wait_ms: WINDOW_MS, ..in_window(entry, now, LIMIT, 1 << 50) };
-        Parts { decide, ..SERVICE }.subject(name)
+    broken("zoo:service-never-resets", NoFalseRefusal, 3, "a key's count never ends").by(|name| {
+        let decide = |entry: &mut Entry, now| in_window(entry, now, LIMIT, 1 << 50);
+        Parts { decide, retry_after: |_| None, ..SERVICE }.subject(name)
     }),
     broken(
         "zoo:service-table-emptied",

@@ -187,7 +187,7 @@ async fn a_campaign_runs_inside_another_runtime() {
 }
 
 #[test]
-fn a_store_on_the_real_clock_is_checked_with_its_clock_checks_skipped() {
+fn a_store_on_the_real_clock_is_checked_in_real_time() {
     let wall = || ratetwin::Clock::now_ms(&ratetwin_limiter::SystemClock);
     let reading_the_wall = move |fold: fn(&str) -> String| {
         let hit = move |store: &mut Plain, call: ratetwin::Call<'_>| {
@@ -200,5 +200,40 @@ fn a_store_on_the_real_clock_is_checked_with_its_clock_checks_skipped() {
     let report = campaign().check(reading_the_wall(str::to_owned));
     report.assert_passed();
     assert!(report.skipped().iter().any(|skip| skip.what() == "clock moves"));
+    assert_eq!(report.reached().count("window waited out in real time"), 1);
     assert_eq!(only_failure(&campaign().check(reading_the_wall(str::to_lowercase))).calls(), 2);
+}
+
+/// A store on the real clock whose first hit opens a window, which lasts as `length` makes it.
+fn on_the_real_clock(length: fn(u64) -> u64, work: std::time::Duration) -> Subject {
+    let wall = || ratetwin::Clock::now_ms(&ratetwin_limiter::SystemClock);
+    let hit = move |(windows, window_ms): &mut (std::collections::HashMap<String, (u64, u64)>, u64),
+                    call: ratetwin::Call<'_>| {
+        // Only the cases that wait have such short windows.
+        std::thread::sleep(if *window_ms < 60_000 { work } else { Default::default() });
+        let (now, entry) = (wall(), windows.entry(call.key().into()).or_default());
+        *entry = if now < entry.0 { (entry.0, entry.1 + 1) } else { (now + length(*window_ms), 1) };
+        entry.1
+    };
+    let profile = Profile::new().anchor(ratetwin::Anchor::FirstHit).real_clock(true).clock_slack_ms(0);
+    Subject::new("real", |setup| (Default::default(), setup.window_ms())).hit(hit).profile(profile).into()
+}
+
+#[test]
+#[ignore = "waits half a minute of real time; .ci/run runs it"]
+fn a_wrong_window_on_the_real_clock_is_caught_and_a_slow_store_is_not() {
+    let check = |length, work_ms| {
+        campaign()
+            .cases(8)
+            .hints(false)
+            .check(on_the_real_clock(length, std::time::Duration::from_millis(work_ms)))
+    };
+    check(|ms| ms, 0).assert_passed();
+    check(|ms| ms, 40).assert_passed();
+    let wrong_lengths: [fn(u64) -> u64; 3] =
+        [|_| 1 << 50, |ms| ms.max(1_250), |ms| if ms < 60_000 { ms * 3 / 4 } else { ms }];
+    for length in wrong_lengths {
+        let report = check(length, 0);
+        assert!(only_failure(&report).calls() <= 3, "{report}");
+    }
 }

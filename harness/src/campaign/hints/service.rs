@@ -10,7 +10,7 @@ use crate::scenario::{Scenario, Step};
 use crate::text::{counted, grouped};
 use crate::{KeyKind, Rule};
 
-const ROUNDED_DOWN: &str = "Retry-After is rounded down. That breaks no RFC, but a client that obeys it is refused \
+const ROUNDED_DOWN: &str = "Retry-After seems to be rounded down. That breaks no RFC, but a client that obeys it is refused \
     again. Round it up, or pass over this with --ignore honest-wait";
 /// With more keys than this in a shrunk case, it is their number that matters.
 const FLOOD_KEYS: usize = 16;
@@ -30,7 +30,7 @@ pub(super) fn cause(found: &Counterexample, trials: Trials<'_>) -> Option<String
     let wait_ms = failed.wrong().outcome.answer().and_then(|said| said.wait_ms());
     match (&found.violation.problem, found.violation.rule) {
         (Problem::Unanswered, _) => failed.error(),
-        (Problem::StillRefused { .. }, _) if wait_ms == Some(0.0) => Some(ROUNDED_DOWN.into()),
+        (Problem::StillRefused { .. }, _) if wait_ms.is_some_and(|ms| ms <= 1_000.0) => Some(ROUNDED_DOWN.into()),
         (Problem::StillRefused { .. }, _) => Some("Retry-After is too short, so a client that obeys it is refused again".into()),
         (Problem::Wait(legal), _) => failed.wrong_wait(wait_ms?, legal.waits?),
         (Problem::NoneRemained { .. }, _) => {
@@ -106,7 +106,9 @@ impl Failed<'_> {
 
     fn wrong_wait(&self, told_ms: f64, (soonest_ms, latest_ms): (u64, Option<u64>)) -> Option<String> {
         if told_ms < soonest_ms as f64 {
-            return (soonest_ms as f64 - told_ms <= 1_000.0).then(|| ROUNDED_DOWN.into());
+            let is_near = soonest_ms as f64 - told_ms <= 1_000.0;
+            let shorter = "Retry-After is far too short: it is in the wrong unit, or the service's window is shorter than --window";
+            return Some(if is_near { ROUNDED_DOWN } else { shorter }.into());
         }
         let latest_ms = latest_ms?;
         let cause = match told_ms / 1_000.0 {
@@ -148,7 +150,8 @@ impl Failed<'_> {
             ));
         }
         Some("a key is still refused after it has rested. The service's window may be longer than --window, in the wrong \
-              unit or never end; and if a refusal bars a key for a time, give that as --block".into())
+              unit or never end, or it may have a second, longer limit. If a refusal bars a key for a time, give \
+              that as --block".into())
     }
 
     fn over_admission(&self) -> Option<String> {

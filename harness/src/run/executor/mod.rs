@@ -11,13 +11,15 @@ use super::watch::Journal;
 use super::{Job, RunError, Session, Timeline, Timeouts, Watch, WorkerPool, machine};
 use crate::history::{History, Record, Run};
 use crate::info::{Backend, Driver};
+use crate::lock;
 use crate::reply::Outcome;
 use crate::scenario::{Keys, Op, PRESENT_MS, Scenario, Step};
 use crate::text::{excerpt, with_log};
-use crate::{KeyKind, lock};
 
 /// One call may clear away all that a flood left, so each so many calls of a case add a time-out.
 const CALLS_A_TIMEOUT: u64 = 40_000;
+/// A race that has shown once gets so many chances to show again.
+const RERUNS_OF_A_RACE: u32 = 6;
 
 /// Why there is no run to judge.
 #[derive(Debug)]
@@ -93,31 +95,31 @@ impl Executor {
 
     /// Runs a scenario and judges it. `judge` gives its finding, and whether that is a failure.
     ///
-    /// A service's timers run only as it wakes, and once however far its clock has jumped. So where a jump may
-    /// explain a failure, the case must fail again with the clock moved in small steps.
+    /// A service's timers run only as it wakes, and once however far its clock has jumped. Each of its cases begins
+    /// with a jump, so one that fails must do so again with the clock moved in small steps.
     pub(crate) fn run_and_judge<T>(
         &mut self,
         scenario: &Arc<Scenario>,
         judge: impl Fn(&mut Run) -> (T, bool),
     ) -> Result<(Run, T), Halt> {
         let mut run = self.run(Arc::clone(scenario))?;
-        let ((finding, has_failed), info) = (judge(&mut run), self.session()?.info());
-        let has_hung = || run.history.records.last().is_some_and(|last| last.outcome == Outcome::Hung);
-        let has_jumped = || {
-            info.profile.keys == KeyKind::One
-                || run.history.records.last().is_some_and(|last| last.began_ms > 0)
-        };
-        if !(has_failed && info.service.as_ref().is_some_and(|it| it.may_lag) && has_jumped() && !has_hung())
-        {
-            return Ok((run, finding));
+        let (mut finding, has_failed) = judge(&mut run);
+        let is_doubtful = has_failed
+            && self.session()?.info().service.as_ref().is_some_and(|service| service.may_lag)
+            && run.history.records.iter().all(|record| record.outcome != Outcome::Hung);
+        let reruns = if scenario.has_overlap() { RERUNS_OF_A_RACE } else { 1 };
+        for _ in (0..reruns).filter(|_| is_doubtful) {
+            self.is_patient = true;
+            let again = self.run(Arc::clone(scenario));
+            self.is_patient = false;
+            run = again?;
+            let fails_again;
+            (finding, fails_again) = judge(&mut run);
+            if fails_again {
+                break;
+            }
         }
-        self.is_patient = true;
-        let again = self.run(Arc::clone(scenario));
-        self.is_patient = false;
-        again.map(|mut run| {
-            let (finding, _) = judge(&mut run);
-            (run, finding)
-        })
+        Ok((run, finding))
     }
 
     fn check_machine<'a>(
