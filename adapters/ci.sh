@@ -1,7 +1,7 @@
 #!/bin/sh
-# Lints and tests everything under adapters/. It needs Node 20, Python 3.11, redis-server, Postgres, memcached,
+# Lints and tests everything under adapters/. It needs Node 20, Python 3.11, redis-server, Postgres, memcached, nginx,
 # and the harness in RATETWIN_BIN or on PATH. `ci.sh install` stops once the packages are installed.
-# `ci.sh nightly` does what is too slow for every commit: the Rust adapter, which needs cargo, and the survey.
+# `ci.sh nightly` does what is too slow for every commit: the Rust adapter, which needs cargo, and the surveys.
 set -eu
 
 if [ "${1:-}" != install ]; then
@@ -24,6 +24,7 @@ if [ "${1:-}" = nightly ]; then
     cargo fmt --manifest-path real/rust/Cargo.toml --check
     cargo clippy --manifest-path real/rust/Cargo.toml --target-dir real/rust/target --locked -- -D warnings
     .venv/bin/pytest --quiet -m nightly
+    .venv/bin/python real/middleware.py
     exec .venv/bin/python real/survey.py
 fi
 

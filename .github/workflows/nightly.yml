@@ -38,7 +38,7 @@ jobs:
 
   real-stores:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
@@ -47,7 +47,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server
+      - run: sudo apt-get update -qq && sudo apt-get install -qq -y redis-server nginx
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: cargo build --release --locked -p ratetwin-cli
       - run: adapters/ci.sh nightly

@@ -31,11 +31,16 @@ pub(crate) fn shell_word(word: &str) -> String {
 
 /// A message followed by the end of a process's standard error, if it wrote any.
 pub(crate) fn with_log(message: String, log: &str) -> String {
+    with_end_of("standard error", message, log)
+}
+
+/// The same for any of its streams.
+pub(crate) fn with_end_of(stream: &str, message: String, log: &str) -> String {
     if log.trim().is_empty() {
         return message;
     }
     let lines = log.lines().map(|line| format!("\n  | {}", excerpt(line, 300)));
-    format!("{message}\nIts standard error ends with:{}", lines.collect::<String>())
+    format!("{message}\nIts {stream} ends with:{}", lines.collect::<String>())
 }
 
 /// Says that `name` is not `what`, such as "a profile field", and which of the `known` ones is most like it.

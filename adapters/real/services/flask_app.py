@@ -1,4 +1,4 @@
-"""Flask-Limiter in memory, 5 a minute for each address. The argument `headers` turns its header fields on."""
+"""Flask-Limiter in memory, 5 a minute for each address. The argument `headers` turns its fields on."""
 
 import os
 import sys

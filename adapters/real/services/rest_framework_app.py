@@ -32,4 +32,4 @@ def login(_: Any) -> Any:
 
 urlpatterns = [path("login", api_view()(login))]
 
-run("127.0.0.1", int(os.environ["PORT"]), get_wsgi_application(), threading=True)
+run("127.0.0.1", int(os.environ["PORT"]), get_wsgi_application())

@@ -88,15 +88,19 @@ fn an_ignored_rule_hides_no_other_and_is_listed() {
 }
 
 #[test]
-fn the_readme_shows_what_its_command_prints() {
-    let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../README.md")).unwrap();
-    let shown = readme.split_once("```console\n$ ratetwin ").unwrap().1.split_once("```").unwrap().0;
-    let (arguments, shown) = shown.split_once('\n').unwrap();
-    let printed =
-        Folder::new().run(arguments).exits(1).stdout.replace(env!("CARGO_BIN_EXE_ratetwin"), "ratetwin");
-    let without_time = |report: &str| {
-        let (before, rest) = report.split_once(" calls, ").unwrap();
-        format!("{before}{}", rest.split_once(", seed").unwrap().1)
-    };
-    assert_eq!(without_time(&printed), without_time(shown));
+fn the_readme_and_the_manual_show_what_their_commands_print() {
+    for page in ["README.md", "docs/services.md"] {
+        let text = std::fs::read_to_string(format!("{}/../{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let shown = text.split_once("```console\n$ ratetwin ").unwrap().1.split_once("```").unwrap().0;
+        let (arguments, shown) = shown.split_once('\n').unwrap();
+        let printed =
+            Folder::new().run(arguments).exits(1).stdout.replace(env!("CARGO_BIN_EXE_ratetwin"), "ratetwin");
+        // The time taken and the callers' addresses differ in each run.
+        let steady = |report: &str| {
+            let (before, rest) = report.split_once(" calls, ").unwrap();
+            let words = before.split(' ').chain(rest.split_once(", seed").unwrap().1.split(' '));
+            Vec::from_iter(words.filter(|word| !word.starts_with("127."))).join(" ")
+        };
+        assert_eq!(steady(&printed), steady(shown));
+    }
 }

@@ -39,7 +39,7 @@ pub(super) fn on_subject<'a>(
         Ok(started) => started,
         Err(error) => {
             report.problems.push(error.to_string());
-            return report;
+            return SubjectReport { elapsed: began.elapsed(), ..report };
         }
     };
     report.name.clone_from(&info.name);

@@ -5,7 +5,7 @@ use super::run::CampaignRun;
 use crate::adapter::wire::REPLY_FIELDS;
 use crate::info::{LONGEST_REPLY_TIMEOUT_MS, ServiceClock};
 use crate::report::{Fit, Mode, Skip, SubjectReport};
-use crate::text::{counted, grouped, unknown};
+use crate::text::{counted, grouped, span, unknown};
 use crate::{Ability, Algorithm, Rule, lock};
 
 impl CampaignRun<'_> {
@@ -102,13 +102,18 @@ impl CampaignRun<'_> {
         let info = &self.standard.info;
         let was_due = info.has_clock(ServiceClock::Real) && self.report.mode != Mode::Replay;
         let rest_ms = was_due.then(|| info.rest_ms()).filter(|&ms| ms <= info.profile.span_max_ms)?;
-        let (rest, needed) = (rest_ms / 1_000, 2 * rest_ms.div_ceil(1_000) + 30);
+        let remedy = match info.can_wait_out_a_rest() {
+            true => "Give the run more cases or more time".into(),
+            false => format!(
+                "Give the service a shorter window, or the run --time {}s",
+                2 * rest_ms.div_ceil(1_000) + 30
+            ),
+        };
         (!self.tally.reached.has_waited()).then(|| {
             format!(
-                "bursts were checked, but no window was waited out: in real time, a key may take {} s to be as new.\n\
-                 Give the service a shorter window, allow --time {needed}s, or settle for bursts with \
-                 --profile '{{\"span_max_ms\":1000}}'",
-                grouped(rest)
+                "bursts were checked, but no window was waited out: in real time, a key may take {} to be as new.\n\
+                 {remedy}.\nTo settle for bursts, add --profile '{{\"span_max_ms\":1000}}'",
+                span(rest_ms - rest_ms % 1_000)
             )
         })
     }

@@ -12,6 +12,8 @@ use crate::scenario::{Scenario, Step};
 const MOST_RESTS: u64 = 8;
 /// How many calls all the keys of a case that waits make, roughly.
 const CALLS_SIDE_BY_SIDE: u64 = 1_000;
+/// A small cache is much quicker to find and to shrink with a small flood.
+const SMALL_FLOOD: Script = Script::Flood(520);
 
 /// A service's generator keeps to a few windows from time 0, since the clock must go through every case in turn.
 pub(super) fn narrow(info: &mut SubjectInfo) {
@@ -35,7 +37,8 @@ impl Generator {
         // Some caches keep 5,000 keys on purpose, so only a long campaign goes past that.
         let flood = Flood([FIRST_LARGE_FLOOD, 4_900, 10_100][(index / 1_024).min(2) as usize]);
         let script = if service.clock == ServiceClock::Real {
-            let with_keys = [Opening, Connections, Neighbours, NewKeys, Spaced, NewKeysRacing, Rest, flood];
+            let with_keys =
+                [Opening, Connections, Neighbours, NewKeys, Spaced, NewKeysRacing, Rest, SMALL_FLOOD, flood];
             let scripts =
                 if info.profile.keys == KeyKind::One { &[Connections, Race, Rest][..] } else { &with_keys };
             match scripts[index as usize % scripts.len()] {
@@ -49,7 +52,8 @@ impl Generator {
                 (0..9, _) => scripts[index as usize],
                 (9, _) if service.clock == ServiceClock::Running => NewKeys,
                 (10, _) if service.clock == ServiceClock::Running => NewKeysRacing,
-                (_, 40) => flood,
+                (_, 20) => SMALL_FLOOD,
+                (_, 60) => flood,
                 (_, 200) => Poll,
                 _ if index.is_multiple_of(4) => again[(index / 4) as usize % again.len()],
                 _ => return None,
@@ -75,10 +79,9 @@ fn side_by_side(mut info: SubjectInfo, rng: &mut Rng) -> Option<Scenario> {
     if info.service.is_some() {
         scripts.insert(1, Script::Obey);
     }
-    // Whatever overlaps would have to be merged whole.
-    info.abilities &= !(1 << crate::Ability::Burst as u32);
     info.profile = info.profile.span_max_ms(span_ms).keys(KeyKind::One);
     let keys = if has_keys { (CALLS_SIDE_BY_SIDE / (4 * over + 20)).clamp(4, 24) } else { 1 };
+    // This focus leaves out calls that overlap, which would have to be merged whole.
     let (generator, mut steps) = (Generator::new(info.clone(), Some(Focus::Clocks)), Vec::new());
     for (nth, key) in (0..keys as usize).zip('a'..) {
         let case = match scripts.get(nth % (2 * scripts.len())) {

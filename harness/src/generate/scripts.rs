@@ -29,7 +29,7 @@ pub(super) enum Script {
     NewKeysRacing,
     /// So many other keys between two bursts on one.
     Flood(u32),
-    /// A burst, a rest and another burst.
+    /// Bursts with a rest between them.
     Rest,
     /// A client that comes back each time that it is told to.
     Obey,
@@ -96,12 +96,13 @@ impl Writer<'_> {
                 self.hits("a", over);
             }
             Script::Rest => {
-                for _ in 0..2 {
-                    self.hits("a", over);
-                    self.now += self.info.rest_ms() + window_ms / 16;
-                }
+                let rest_ms = self.info.rest_ms() + window_ms / 16;
+                self.hits("a", over);
+                self.now += rest_ms;
                 self.spaced("a");
-                self.scenario.steps[1].every_ms = self.spacing_ms();
+                self.hits("a", over);
+                self.now += rest_ms;
+                self.hits("a", over);
             }
             Script::Obey => {
                 for _ in 0..(span_ms / self.info.rest_ms()).clamp(1, 3) {
@@ -146,6 +147,7 @@ impl Writer<'_> {
         let every_ms = self.spacing_ms();
         self.now += every_ms;
         self.hits(key, 4).every_ms = every_ms;
+        self.now += 3 * every_ms;
     }
 
     fn race(&mut self, key: &str, rng: &mut Rng) {

@@ -1,7 +1,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::info::{Backend, Driver};
+use crate::info::{Backend, Driver, ServiceClock, ServiceInfo};
 use crate::{Anchor, Boundary, KeyKind, Profile};
 
 fn any_info(rng: &mut Rng) -> SubjectInfo {
@@ -58,7 +58,7 @@ fn every_scenario_is_valid_fits_its_subject_and_survives_a_file() {
             let bytes: Vec<u8> =
                 (0..rng.usize(..1_500)).map(|_| [rng.u8(..), 255][usize::from(rng.u8(..4) == 0)]).collect();
             let scenario = if round % 2 == 0 {
-                generator.case(seed, rng.u64(..4_096))
+                generator.case(seed, if round == 2 { 7 } else { rng.u64(..4_096) })
             } else {
                 generator.decode(&bytes)
             };
@@ -98,6 +98,37 @@ fn a_campaign_s_case_has_bytes_for_every_choice() {
         for index in 0..128 {
             let scenario = generator.case(seed, index);
             assert_eq!(dice::STARVED.take(), 0, "{info:?}\n{scenario}");
+        }
+    }
+}
+
+#[test]
+fn every_case_for_a_service_is_valid_and_fits_it_whatever_its_settings() {
+    for seed in 0..crate::sweep(120, 2_000) {
+        let (rng, mut info) = (&mut Rng::with_seed(seed), SubjectInfo::new("test", Driver::Http));
+        let mut length_ms = || rng.choice([1, 7, 500, 1_500, 60_000, 86_400_000, 366 * 86_400_000]).unwrap();
+        let (window_ms, block_ms) = (length_ms(), length_ms());
+        let limit = rng.choice([1, 2, 5, 5, 100, 3_000, 50_000]).unwrap();
+        let bucket_size = rng.choice([None, None, Some(1), Some(limit.min(25_000) * 2)]).unwrap();
+        let block_ms = (rng.u8(..4) == 0).then_some(block_ms);
+        let offered = [(bucket_size.is_some(), Ability::BucketSize), (block_ms.is_some(), Ability::Block)];
+        let offered = offered.into_iter().filter_map(|(is_given, ability)| is_given.then_some(ability));
+        offered.chain([Ability::Burst, Ability::Clients]).for_each(|ability| info.offer(ability));
+        let design = rng.choice(Profile::new().designs(false)).filter(|_| rng.bool());
+        info.profile = (design.unwrap_or(Profile::new().algorithm(crate::Algorithm::Any)))
+            .keys(rng.choice([KeyKind::Plain, KeyKind::One, KeyKind::Any]).unwrap())
+            .clock_slack_ms(rng.choice([0, 1, 10, 1_000]).unwrap())
+            .span_max_ms(rng.choice([0, 1_000, u64::MAX, u64::MAX, u64::MAX]).unwrap());
+        info.largest_case = rng.choice([None, None, Some(0), Some(20)]).unwrap();
+        info.pin(&Scenario { bucket_size, block_ms, ..Scenario::new(window_ms, limit, Vec::new()) });
+        let clock = rng.choice([ServiceClock::Stopped, ServiceClock::Running, ServiceClock::Real]).unwrap();
+        info.service = Some(ServiceInfo { clock, may_lag: false, is_shared: false, key: String::new() });
+        assert_eq!(info.validate(), Ok(()), "{info:?}");
+        let generator = Generator::new(info.clone(), None);
+        for index in (0..22).chain([60, 2_108]) {
+            let scenario = generator.case(seed, index);
+            let checked = (scenario.validate(), scenario.fits(&info));
+            assert_eq!(checked, (Ok(()), Ok(())), "case {index} of {info:?}\n{scenario}");
         }
     }
 }

@@ -204,10 +204,10 @@ impl SubjectInfo {
                 if self.profile.keys == KeyKind::One {
                     3
                 } else {
-                    8
+                    9
                 }
             }
-            None if self.service.is_some() => 400,
+            None if self.service.is_some() => 300,
             None => 2_048,
             Some(_) if self.has_virtual_timers() => 1_000,
             Some(Backend::Redis) => 400,

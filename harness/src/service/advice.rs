@@ -14,8 +14,10 @@ pub(super) fn add_warnings(history: &mut History, scenario: &Scenario, info: &Su
     let slack_ms = info.profile.retry_slack_ms + info.profile.clock_slack_in_force() + 1;
     let mut last =
         vec![None; history.records.iter().map(|record| record.key as usize + 1).max().unwrap_or(0)];
-    let is_in_order = !scenario.has_overlap();
-    for record in history.records.iter().filter(|_| is_in_order) {
+    // Past its capacity, a service may forget a key at any time.
+    let is_plain =
+        !scenario.has_overlap() && info.profile.capacity.is_none_or(|keys| last.len() as u64 <= keys);
+    for record in history.records.iter().filter(|_| is_plain) {
         let Some(said) = record.outcome.answer() else { continue };
         let before = last[record.key as usize].replace((record, said));
         let is_allowed = said.allowed == Some(true);

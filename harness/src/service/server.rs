@@ -16,7 +16,7 @@ use super::target::{Key, PORT, Target};
 use crate::run::{
     DEFAULT_TIMEOUT, Log, ProcessTree, Stopwatch, Timeouts, is_working, new_namespace, processes,
 };
-use crate::text::excerpt;
+use crate::text::{excerpt, with_end_of};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
 const TIME_TO_EXIT: Duration = Duration::from_millis(300);
@@ -215,7 +215,7 @@ impl Server {
     }
 
     pub(super) fn with_log(&self, message: String, target: &Target) -> String {
-        crate::text::with_log(message, &self.log(target)).replacen("\nIts standard error", "\nIts output", 1)
+        with_end_of("output", message, &self.log(target))
     }
 
     /// After a connection has failed: how the service ended, if it no longer listens.

@@ -80,7 +80,8 @@ struct State {
     /// The number of the next caller. It starts anywhere, since a running service remembers earlier runs.
     next_number: u32,
     has_refused: bool,
-    has_only_redirected: bool,
+    /// `None` until there has been a reply.
+    has_only_redirected: Option<bool>,
 }
 
 pub(super) fn connect(
@@ -97,7 +98,7 @@ pub(super) fn connect(
         is_used: false,
         next_number: random() as u32 >> 1,
         has_refused: false,
-        has_only_redirected: true,
+        has_only_redirected: None,
     };
     let runtime = OwnRuntime::new()?;
     runtime.block_apart(async || state.choose_clock(wants_real_clock, timeouts).await).map_err(Error::new)?;
@@ -262,7 +263,8 @@ impl Case<'_> {
             ));
         }
         state.has_refused |= exchange.allowed() == Some(false);
-        state.has_only_redirected &= matches!(exchange.message.ending, Ending::Status(300..400));
+        *state.has_only_redirected.get_or_insert(true) &=
+            matches!(exchange.message.ending, Ending::Status(300..400));
         history.warnings.extend(exchange.has_only_other_policies.then_some(advice::OTHER_POLICIES));
         history.messages.push(exchange.message);
         exchange.outcome
@@ -332,7 +334,7 @@ impl Session for ServiceSession {
     }
 
     fn audit(&mut self) -> Result<(), String> {
-        if self.state.has_only_redirected && !self.state.has_refused {
+        if self.state.has_only_redirected == Some(true) && !self.state.has_refused {
             return Err("every reply was a redirect and none a refusal, so the requests may never have reached the limiter.\n\
                         Redirects are not followed: give the URL that they lead to, or the headers that it needs"
                 .into());

@@ -18,7 +18,7 @@ use crate::text::{excerpt, grouped};
 pub(super) const PORT: &str = "{port}";
 const KEY: &str = "{key}";
 /// Each case has to spend the limit several times over, one request at a time.
-const MOST_REQUESTS: u64 = 100_000;
+const MOST_REQUESTS: u64 = 50_000;
 const LONGEST_WINDOW: Duration = Duration::from_secs(366 * 86_400);
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 

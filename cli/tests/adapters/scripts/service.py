@@ -73,7 +73,9 @@ class Handler(socketserver.StreamRequestHandler):
         """False to close the connection."""
         if HABIT == "redirects":
             return self.reply(302, f"Location: {os.environ['ELSEWHERE']}")
-        if HABIT == "login" and (not line.startswith("POST") or headers["content-type"] != "application/json"):
+        if HABIT == "login" and (
+            not line.startswith("POST") or headers["content-type"] != "application/json"
+        ):
             return self.reply(405)
         if HABIT == "slow":
             time.sleep(0.03)
@@ -83,7 +85,9 @@ class Handler(socketserver.StreamRequestHandler):
             print(f"got {said} \x1b[2J", flush=True)
             return self.reply(200, f"X-RateLimit-Remaining: <b>\u202e {said}")
         if hits <= LIMIT and HABIT != "silent":
-            return self.reply(401 if HABIT == "login" else 200, *(["X-RateLimit-Remaining: 0"] * (HABIT == "modest")))
+            return self.reply(
+                401 if HABIT == "login" else 200, *(["X-RateLimit-Remaining: 0"] * (HABIT == "modest"))
+            )
         return self.refuse(left)
 
     def refuse(self, left: float) -> bool:

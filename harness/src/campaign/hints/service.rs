@@ -118,7 +118,7 @@ impl Failed<'_> {
             }
             _ => "Retry-After is longer than needed",
         };
-        let slack_ms = ((told_ms as u64).saturating_sub(soonest_ms)).next_multiple_of(1_000).min(86_400_000);
+        let slack_ms = ((told_ms as u64).saturating_sub(soonest_ms)).min(86_400_000).next_multiple_of(1_000);
         let how = match cause.contains("looks like") {
             true => "no `retry_slack_ms` should excuse that".into(),
             false => format!("if that is intended, add --profile '{{\"retry_slack_ms\":{slack_ms}}}'"),
@@ -159,8 +159,8 @@ impl Failed<'_> {
         if self.run.keys.len() > FLOOD_KEYS && scenario.steps.iter().any(|step| step.flood.is_some()) {
             let keys = self.run.keys.len() as u64 - 1;
             return Some(format!(
-                "a key's count is lost once about {} other keys have come. If the service is meant to keep only so many, \
-                 declare a number a little below that with --profile '{{\"capacity\":N}}'",
+                "a key's count is lost by the time that {} other keys have come. If the service is meant to keep only so many, \
+                 declare how many with --profile '{{\"capacity\":N}}'",
                 grouped(keys)
             ));
         }

@@ -106,9 +106,10 @@ fn facts(report: &SubjectReport) -> Vec<(&'static str, String)> {
         facts.push(("waived", format!("{name}: it breaks {}, and showed in {cases}", waiver.rule)));
     }
     if let Some(options) = report.repeat() {
+        let noun = if report.clock.is_some() { "service" } else { "store" };
         let why = report
             .ended_after
-            .map(|time| format!("the store is slow, so the default ended after {} s; ", time.as_secs()));
+            .map(|time| format!("the {noun} is slow, so the default ended after {} s; ", time.as_secs()));
         facts.push(("budget", format!("{}{options} repeats this run", why.unwrap_or_default())));
     }
     facts

@@ -168,3 +168,6 @@ async fn take(
     let made = &history.records[first..];
     made.last().filter(|_| made.iter().all(|record| record.outcome.answer().is_some())).cloned()
 }
+
+#[cfg(test)]
+mod tests;
