@@ -111,6 +111,18 @@ impl Limit {
     }
 }
 
+impl SubjectInfo {
+    /// The longest that a key takes to be as new under its ordinary settings, with its clock's slack.
+    pub(crate) fn rest_ms(&self) -> u64 {
+        Limit::of(self, &self.ordinary_scenario(), None).rest_ms() + self.profile.clock_slack_in_force() + 1
+    }
+
+    /// Whether a search has the time to wait for that.
+    pub(crate) fn can_wait_out_a_rest(&self) -> bool {
+        self.rest_ms() <= self.longest_wait_ms.min(self.profile.span_max_ms)
+    }
+}
+
 /// One state for each limit and key, which follows the likeliest reading of each call.
 #[derive(Default)]
 pub(crate) struct States([Vec<State>; LIMITS]);

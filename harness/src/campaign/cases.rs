@@ -269,7 +269,7 @@ impl CaseRunner {
         tally.digest = tally.digest.wrapping_add(crate::mix(run.digest()));
         tally.undecided += u64::from(finding.out_of_budget);
         tally.unknown_fields.append(&mut run.history.unknown_fields);
-        tally.warnings.append(&mut run.history.warnings);
+        tally.warnings.extend(run.history.warnings.iter().filter(|_| finding.violation.is_none()));
         if let Some(designs) = self.designs.as_ref().filter(|_| finding.violation.is_none()) {
             lock(designs).retain(|design| holds(design, &run));
         }

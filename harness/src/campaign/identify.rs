@@ -10,9 +10,10 @@ use super::run::{CampaignRun, on_subject};
 use super::source::Source;
 use super::{Campaign, Progress, Shard};
 use crate::history::Run;
+use crate::info::ServiceClock;
 use crate::report::{Fit, Identification};
 use crate::rule::Rules;
-use crate::{Ability, Algorithm, Anchor, Profile, Rule, Starts, Subject};
+use crate::{Ability, Algorithm, Anchor, KeyKind, Profile, Refill, Rule, Starts, Subject};
 
 /// A store that breaks only these has a fault, and is still of its design.
 const RULES_LEFT_OUT: [Rule; 9] = [
@@ -26,6 +27,8 @@ const RULES_LEFT_OUT: [Rule; 9] = [
     Rule::HonestWait,
     Rule::HonestRemaining,
 ];
+/// Many services count in whole seconds.
+const COARSE_CLOCK_MS: u64 = 1_000;
 /// How many cases choose the nearest twin, and how many calls each may make.
 const CASES_COMPARED: u64 = 200;
 const CALLS_COMPARED: u64 = 1_000;
@@ -79,11 +82,23 @@ impl CampaignRun<'_> {
 
     /// For a service that is checked as `any`, the narrower designs that its answers are also held against.
     pub(super) fn designs_to_compare(&self) -> Option<Vec<Standard>> {
-        (self.standard.info.service.is_some() && is_any(&self.standard)).then_some(())?;
+        let info = &self.standard.info;
+        (info.service.is_some() && is_any(&self.standard)).then_some(())?;
+        // One key's few bursts in real time would fit nearly any of them.
+        if info.has_clock(ServiceClock::Real) && info.profile.keys == KeyKind::One {
+            return Some(Vec::new());
+        }
+        let ignored = RULES_LEFT_OUT.into_iter().fold(self.standard.ignored, Rules::with);
         let designs =
             self.all_designs().filter(|it| !is_any(it) && it.info.profile.starts != Some(Starts::Empty));
-        let ignored = RULES_LEFT_OUT.into_iter().fold(self.standard.ignored, Rules::with);
-        Some(designs.map(|design| Standard { ignored, ..design }).collect())
+        // A bucket that steps by windows holds most windows and logs too, so one of those on a coarse clock goes first.
+        let (loose, narrow): (Vec<_>, Vec<_>) = (designs.map(|design| Standard { ignored, ..design }))
+            .partition(|it| it.info.profile.refill == Some(Refill::Window));
+        let can_be_coarse = info.profile.clock_slack_in_force() < COARSE_CLOCK_MS
+            && info.profile.window_min_ms >= 3 * COARSE_CLOCK_MS;
+        let mut coarse = if can_be_coarse { narrow.clone() } else { Vec::new() };
+        coarse.iter_mut().for_each(|it| it.info.profile.clock_slack_ms = Some(COARSE_CLOCK_MS));
+        Some([narrow, coarse, loose].concat())
     }
 
     fn all_designs(&self) -> impl Iterator<Item = Standard> {

@@ -138,6 +138,11 @@ fn try_one(
         (found, runs) = (attempt(executor, standard, &scenario)?, runs + 1);
     }
 
+    // Where calls take time, one that was held up can make a scenario fail that seldom would again.
+    if found.as_ref().is_some_and(|found| found.run.history.is_timed && !races && !found.waits_for_hang(info))
+    {
+        (found, runs) = (attempt(executor, standard, &scenario)?, runs + 1);
+    }
     let state = &mut *lock(state);
     state.tries += 1;
     state.calls_left =

@@ -66,14 +66,17 @@ impl Focus {
 pub(crate) struct Generator {
     info: SubjectInfo,
     focus: Option<Focus>,
+    /// The most time that a case may cover, where `info` has less for most cases.
+    declared_span_ms: u64,
 }
 
 impl Generator {
     pub(crate) fn new(mut info: SubjectInfo, focus: Option<Focus>) -> Self {
+        let declared_span_ms = info.profile.span_max_ms;
         if info.service.is_some() {
             schedule::narrow(&mut info);
         }
-        Self { info, focus }
+        Self { info, focus, declared_span_ms }
     }
 
     /// A campaign's case. Large ones come at fixed places, so that every campaign has its share.

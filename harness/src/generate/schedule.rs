@@ -38,7 +38,7 @@ impl Generator {
         let flood = Flood([FIRST_LARGE_FLOOD, 4_900, 10_100][(index / 1_024).min(2) as usize]);
         let script = if service.clock == ServiceClock::Real {
             let with_keys =
-                [Opening, Connections, Neighbours, NewKeys, Spaced, NewKeysRacing, Rest, SMALL_FLOOD, flood];
+                [Spaced, Opening, Connections, Neighbours, NewKeys, Rest, NewKeysRacing, SMALL_FLOOD, flood];
             let scripts =
                 if info.profile.keys == KeyKind::One { &[Connections, Race, Rest][..] } else { &with_keys };
             match scripts[index as usize % scripts.len()] {
@@ -46,12 +46,14 @@ impl Generator {
                 script => script,
             }
         } else {
-            let scripts = [Opening, Connections, Neighbours, Spaced, Rest, Obey, Bursts, Race, Poll];
+            let scripts =
+                [Opening, Connections, Neighbours, Spaced, Rest, Obey, Bursts, Race, Poll, Trickle, Idle];
             let again = [Obey, Rest, Obey, Bursts, Obey, Race];
             match (index, index % 1_024) {
-                (0..9, _) => scripts[index as usize],
-                (9, _) if service.clock == ServiceClock::Running => NewKeys,
-                (10, _) if service.clock == ServiceClock::Running => NewKeysRacing,
+                (0..11, _) => scripts[index as usize],
+                (_, 11) => return Some(Gaps.write(info, self.declared_span_ms, rng)),
+                (13, _) if service.clock == ServiceClock::Running => NewKeys,
+                (14, _) if service.clock == ServiceClock::Running => NewKeysRacing,
                 (_, 20) => SMALL_FLOOD,
                 (_, 60) => flood,
                 (_, 200) => Poll,
@@ -75,12 +77,12 @@ fn side_by_side(mut info: SubjectInfo, rng: &mut Rng) -> Option<Scenario> {
     let (mut merged, has_keys) = (info.ordinary_scenario(), info.profile.keys != KeyKind::One);
     let (window_ms, over) = (merged.window_ms, merged.limit.max(merged.bucket_size()) + 1);
     let span_ms = (info.rest_ms() + window_ms / 2).min(info.profile.span_max_ms);
-    let mut scripts = vec![Script::Rest, Script::Poll, Script::Bursts];
+    let mut scripts = vec![Script::Rest, Script::Idle, Script::Trickle, Script::Poll, Script::Bursts];
     if info.service.is_some() {
         scripts.insert(1, Script::Obey);
     }
     info.profile = info.profile.span_max_ms(span_ms).keys(KeyKind::One);
-    let keys = if has_keys { (CALLS_SIDE_BY_SIDE / (4 * over + 20)).clamp(4, 24) } else { 1 };
+    let keys = if has_keys { (CALLS_SIDE_BY_SIDE / (4 * over + 20)).clamp(6, 24) } else { 1 };
     // This focus leaves out calls that overlap, which would have to be merged whole.
     let (generator, mut steps) = (Generator::new(info.clone(), Some(Focus::Clocks)), Vec::new());
     for (nth, key) in (0..keys as usize).zip('a'..) {

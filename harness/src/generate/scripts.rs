@@ -3,13 +3,16 @@
 use fastrand::Rng;
 use ratetwin_reference::model::Settings;
 
+use super::time::PERIODS;
 use crate::info::SubjectInfo;
-use crate::scenario::{Flood, Op, Scenario, Step};
+use crate::scenario::{END_OF_TIME_MS, Flood, Op, Scenario, Step};
 use crate::twin::Limit;
 
 /// More requests at once than this would only test the server's backlog.
 const MOST_RACERS: u64 = 16;
 const MOST_POLLS: u64 = 1_200;
+const LONGEST_GAP_MS: u64 = 1 << 32;
+const MOST_GAP_CALLS: u64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Script {
@@ -37,6 +40,12 @@ pub(super) enum Script {
     Bursts,
     /// Hits at twice the rate, for as long as it takes to tell the rate.
     Poll,
+    /// A burst, and then hits that are few, but never a window apart.
+    Trickle,
+    /// One hit, a rest, and a burst far past the limit.
+    Idle,
+    /// A burst after each of the silences that calendars, timers and narrow numbers get wrong.
+    Gaps,
 }
 
 struct Writer<'a> {
@@ -58,7 +67,7 @@ impl Script {
         let mut writer = Writer { info, scenario, settings, now, over };
         writer.write(self, span_ms, rng);
         let (mut scenario, mut narrowed) = (writer.scenario, info.clone());
-        narrowed.profile.span_max_ms = span_ms;
+        narrowed.profile = narrowed.profile.span_max_ms(span_ms).time_max_ms(END_OF_TIME_MS);
         narrowed.conform(&mut scenario);
         scenario
     }
@@ -85,7 +94,7 @@ impl Writer<'_> {
             Script::Spaced => self.spaced("a"),
             Script::Race => ["a", "b", "c"].into_iter().for_each(|key| self.race(key, rng)),
             Script::NewKeys | Script::NewKeysRacing => {
-                for key in (0..(600 / over).clamp(10, 32)).map(|nth| format!("k{nth}")) {
+                for key in (0..(600 / over).clamp(10, 24)).map(|nth| format!("k{nth}")) {
                     if script == Script::NewKeys { _ = self.hits(&key, over) } else { self.race(&key, rng) }
                 }
             }
@@ -118,6 +127,29 @@ impl Writer<'_> {
                     self.hits("a", over);
                     self.now += gap_ms;
                 }
+            }
+            Script::Trickle => {
+                let every_ms =
+                    ((self.info.rest_ms() + window_ms / 8) / 3).min(window_ms - window_ms / 8).max(1);
+                self.hits("a", over);
+                self.now += every_ms;
+                self.hits("a", (span_ms / every_ms).clamp(1, 40)).every_ms = every_ms;
+            }
+            Script::Idle => {
+                self.hits("a", 1);
+                self.now += (self.info.rest_ms() + window_ms / 4).max(span_ms / 2);
+                self.hits("a", 2 * over);
+            }
+            Script::Gaps => {
+                for gap_ms in PERIODS
+                    .iter()
+                    .filter(|&&ms| ms <= LONGEST_GAP_MS)
+                    .take((MOST_GAP_CALLS / over).max(2) as usize)
+                {
+                    self.hits("a", over);
+                    self.now += gap_ms;
+                }
+                self.hits("a", over);
             }
             Script::Poll => {
                 let every_ms = (window_ms / limit / 2).max(1);

@@ -196,7 +196,7 @@ impl Scenario {
         )?;
         require(self.block_ms.is_none() || info.can(Ability::Block), "it does not offer `block`")?;
         require(
-            self.block_ms.is_none_or(|ms| profile.nearest_window(ms) == Some(ms)),
+            info.pinned.is_some() || self.block_ms.is_none_or(|ms| profile.nearest_window(ms) == Some(ms)),
             "a block is no length that it takes for a window",
         )?;
         require(

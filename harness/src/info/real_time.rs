@@ -2,7 +2,6 @@
 
 use super::{Driver, ServiceClock, SubjectInfo};
 use crate::scenario::{END_OF_TIME_MS, Scenario};
-use crate::twin::Limit;
 use crate::{Ability, Profile};
 
 /// Servers such as Memcached keep time in whole seconds, which no check in long windows would have shown.
@@ -38,15 +37,5 @@ impl SubjectInfo {
     pub(crate) fn is_in_real_time(&self, scenario: &Scenario) -> bool {
         let is_short = |short: Self| short.profile.window_min_ms == scenario.window_ms;
         self.has_clock(ServiceClock::Real) || self.in_short_windows().is_some_and(is_short)
-    }
-
-    /// The longest that a key takes to be as new under its ordinary settings, with its clock's slack.
-    pub(crate) fn rest_ms(&self) -> u64 {
-        Limit::of(self, &self.ordinary_scenario(), None).rest_ms() + self.profile.clock_slack_in_force() + 1
-    }
-
-    /// Whether a search has the time to wait for that.
-    pub(crate) fn can_wait_out_a_rest(&self) -> bool {
-        self.rest_ms() <= self.longest_wait_ms.min(self.profile.span_max_ms)
     }
 }

@@ -31,9 +31,11 @@ fn design(profile: &Profile, has_policy: bool) -> Map<String, Value> {
 }
 
 impl Fit {
-    /// Only its design, as an adapter declares it.
+    /// Only its design and its clock's slack, as an adapter declares them.
     pub(super) fn design(&self) -> Value {
-        design(&self.profile, false).into()
+        let mut fields = design(&self.profile, false);
+        fields.extend(self.profile.clock_slack_ms.map(|ms| ("clock_slack_ms".into(), ms.into())));
+        fields.into()
     }
 
     pub(crate) fn new(info: &SubjectInfo) -> Self {

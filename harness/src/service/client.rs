@@ -26,6 +26,9 @@ const TIME_TO_CONNECT: Duration = Duration::from_millis(20);
 pub(super) struct Connection {
     sender: SendRequest<Full<Bytes>>,
     driver: AbortHandle,
+    /// The same socket that the driver has.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    socket: std::net::TcpStream,
 }
 
 /// Why there is no reply to judge.
@@ -57,11 +60,15 @@ pub(super) async fn connect(address: SocketAddr, source: Option<SocketAddr>) -> 
 impl Connection {
     pub(super) async fn open(address: SocketAddr, outgoing: &Outgoing) -> Result<Self, Trouble> {
         let source = outgoing.source.map(|source| (source, 0).into());
-        let stream = TokioIo::new(connect(address, source).await.map_err(Trouble::Unreachable)?);
+        let connected = async {
+            let socket = connect(address, source).await?.into_std()?;
+            Ok((TokioIo::new(TcpStream::from_std(socket.try_clone()?)?), socket))
+        };
+        let (stream, socket) = connected.await.map_err(Trouble::Unreachable)?;
         let mut builder = Builder::new();
         builder.title_case_headers(true).max_headers(MOST_HEADERS).max_buf_size(MOST_HEAD_BYTES);
         let (sender, driver) = builder.handshake(stream).await.map_err(|_| Trouble::Closed)?;
-        Ok(Self { sender, driver: tokio::spawn(driver).abort_handle() })
+        Ok(Self { sender, driver: tokio::spawn(driver).abort_handle(), socket })
     }
 
     /// `status` is told as soon as the reply's head has come.
@@ -81,6 +88,9 @@ impl Connection {
         })?;
         let ((head, mut body), mut length) = (response.into_parts(), 0);
         status.set(Some(head.status.as_u16()));
+        // A server that writes its head and its body apart would wait 40 ms for a delayed acknowledgement.
+        #[cfg(target_os = "linux")]
+        let _ = std::os::linux::net::TcpStreamExt::set_quickack(&self.socket, true);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|error| {
                 let cause = error.source().map_or(error.to_string(), ToString::to_string);

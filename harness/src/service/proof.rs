@@ -31,7 +31,8 @@ const HOLDS: &str = "the service holds a request until its turn in place of refu
 pub(super) enum Doubt {
     Unavailable(&'static str),
     NotLoaded,
-    NeverRefused,
+    /// It refused nothing, or went wrong on the way.
+    Unproved,
     StillRefused,
     AllowedMeanwhile,
 }
@@ -40,8 +41,8 @@ impl Doubt {
     pub(super) fn warning(self) -> String {
         let others = "a static binary, the processor's counter or a server of its own such as Redis";
         let why = match self {
-            Self::NeverRefused => {
-                return "ratetwin's clock could not be proved, since the service refused nothing; it is checked in real time".into();
+            Self::Unproved => {
+                return "ratetwin's clock could not be proved, since the service was not seen to refuse a key and then let it back in; it is checked in real time".into();
             }
             Self::Unavailable(why) => why.into(),
             Self::NotLoaded => {
@@ -82,6 +83,11 @@ pub(super) async fn prove(
     proof.run(info).await.map_err(|cause| proof.caller.server.with_log(cause, target))
 }
 
+/// It may refuse with a status that the user has not named, which the cases will show.
+fn verdict(exchange: &Exchange) -> Option<bool> {
+    exchange.allowed().or(matches!(exchange.message.ending, Ending::Status(403 | 429 | 503)).then_some(false))
+}
+
 impl Proof<'_> {
     async fn hit(&mut self) -> Result<(Exchange, Manner), String> {
         let (mut exchanges, manner) = self.caller.call(self.target, (&self.who, 0), 1, self.patience).await?;
@@ -107,7 +113,7 @@ impl Proof<'_> {
             };
             return Err(format!("the service {what} its first request within {:?}", self.patience.timeout));
         } else if first.allowed().is_none() {
-            return Ok(Err(Doubt::NeverRefused));
+            return Ok(Err(Doubt::Unproved));
         }
         self.caller.server.clock.stop_after(1_000);
         self.rest(info, info.rest_ms()).await;
@@ -122,7 +128,7 @@ impl Proof<'_> {
         for round in 0..ROUNDS {
             match (self.exhaust().await?, round) {
                 (true, _) => {}
-                (false, 0) => return Ok(Err(Doubt::NeverRefused)),
+                (false, 0) => return Ok(Err(Doubt::Unproved)),
                 (false, _) => break,
             }
             if is_quick && self.caller.server.clock.is_stopped() {
@@ -131,18 +137,20 @@ impl Proof<'_> {
                     return Ok(Err(Doubt::AllowedMeanwhile));
                 }
             }
-            if !self.is_back_after(info, info.rest_ms()).await?
-                && !self.is_back_after(info, longest_ms).await?
-            {
-                return Ok(Err(Doubt::StillRefused));
+            let mut verdict = self.verdict_after(info, info.rest_ms()).await?;
+            if verdict == Some(false) {
+                verdict = self.verdict_after(info, longest_ms).await?;
+            }
+            if verdict != Some(true) {
+                return Ok(Err(if verdict.is_some() { Doubt::StillRefused } else { Doubt::Unproved }));
             }
         }
         Ok(Ok(if self.needs_time { ServiceClock::Running } else { ServiceClock::Stopped }))
     }
 
-    async fn is_back_after(&mut self, info: &SubjectInfo, ms: u64) -> Result<bool, String> {
+    async fn verdict_after(&mut self, info: &SubjectInfo, ms: u64) -> Result<Option<bool>, String> {
         self.rest(info, ms).await;
-        Ok(self.hit().await?.0.allowed() == Some(true))
+        Ok(verdict(&self.hit().await?.0))
     }
 
     /// Hits the key until it is refused. False if it never is, well past its limit.
@@ -154,14 +162,12 @@ impl Proof<'_> {
             }
             let (exchange, manner) = self.hit().await?;
             stalls = if manner == Manner::Prompt { 0 } else { stalls + 1 };
-            match exchange.allowed() {
+            match verdict(&exchange) {
                 Some(true) if manner == Manner::Held || stalls == STALLS_OF_A_HOLD => {
                     return Err(HOLDS.into());
                 }
                 Some(true) => {}
-                // It may refuse in a way that the user has not named, which the cases will show.
-                None => return Ok(matches!(exchange.message.ending, Ending::Status(403 | 429 | 503))),
-                Some(false) => return Ok(true),
+                other => return Ok(other.is_some()),
             }
         }
         Ok(false)

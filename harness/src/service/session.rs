@@ -159,7 +159,7 @@ impl State {
         let (is_real, has_one_key) =
             (self.info.has_clock(ServiceClock::Real), self.shared.target.key == Key::None);
         // One that refuses nothing has no count to outlive it, which spares the wait for a rest.
-        let restarts = has_one_key && self.doubt == Some(Doubt::NeverRefused);
+        let restarts = has_one_key && self.doubt == Some(Doubt::Unproved);
         self.caller.take_if(|caller| {
             (restarts && self.is_used) || caller.server.clock.elapsed_ms() > LONGEST_LIFE_MS
         });
@@ -249,7 +249,7 @@ impl Case<'_> {
         let was_admitted =
             || history.records.iter().any(|it| Some(it.key) == key && it.outcome.answer().is_some());
         let may_hold = !state.has_refused
-            && state.doubt != Some(Doubt::NeverRefused)
+            && state.doubt != Some(Doubt::Unproved)
             && state.info.has_clock(ServiceClock::Real);
         if exchange.outcome == Outcome::Hung
             && exchange.message.ending == Ending::Nothing

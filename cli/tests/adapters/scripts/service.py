@@ -22,6 +22,8 @@ counts: dict[str, tuple[float, int]] = {}
 def now() -> float:
     if HABIT == "own-clock":
         return float(Path("/proc/uptime").read_text().split()[0])
+    if HABIT == "whole-seconds":
+        return int(time.time())
     return time.monotonic() if HABIT == "monotonic" else time.time()
 
 
@@ -29,8 +31,14 @@ def count(key: str) -> tuple[int, float]:
     """The key's count with this hit, and the time left in its window."""
     with contextlib.nullcontext() if HABIT == "races" else LOCK:
         end, hits = counts.get(key, (0.0, 0))
+        if HABIT == "wraps-daily":
+            end += (now() - end + WINDOW) // 86_400 * 86_400
         if (now() >= end and HABIT not in ("sleeper", "never-resets")) or not hits:
             end, hits = now() + WINDOW, 0
+        if HABIT == "renews":
+            end = now() + WINDOW
+        if HABIT == "blocks" and hits == LIMIT:
+            end = now() + 5 * WINDOW
         if HABIT == "races":
             time.sleep(0.005)
         counts[key] = (end, hits + 1)

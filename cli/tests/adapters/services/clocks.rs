@@ -27,6 +27,25 @@ fn a_declared_algorithm_catches_a_window_that_any_would_not() {
 }
 
 #[test]
+fn a_clock_of_whole_seconds_fits_its_own_twin_with_that_slack() {
+    needs!("python3");
+    let fits =
+        check(&format!("{URL} --limit 3 --window 1m --largest-case 20"), &service("whole-seconds", "60"))
+            .passes()
+            .subject["fits"]
+            .to_string();
+    assert!(fits.contains("first-hit") && fits.contains(r#""clock_slack_ms":1000"#), "{fits}");
+}
+
+#[test]
+fn faults_that_need_a_day_s_silence_or_none_at_all_are_caught() {
+    needs!("python3");
+    for habit in ["wraps-daily", "renews"] {
+        started(habit, "--ignore honest-wait").breaks("no false refusal");
+    }
+}
+
+#[test]
 fn a_window_that_only_a_sleeping_thread_ends_is_not_blamed() {
     needs!("python3");
     assert_eq!(started("sleeper", "").passes().subject["clock"], "virtual");

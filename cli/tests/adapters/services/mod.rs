@@ -10,7 +10,7 @@ use crate::support::{Checked, check, script};
 
 const URL: &str = "--url http://127.0.0.1:{port}/login";
 /// Each of the first cases, and a few that bytes choose.
-const FEW: &str = "--cases 14";
+const FEW: &str = "--cases 16";
 
 /// The command of a service that allows 3 in so many seconds.
 fn service(habit: &str, window_s: &str) -> Vec<String> {

@@ -65,6 +65,14 @@ fn a_race_a_short_wait_and_a_low_remainder_are_each_named() {
 }
 
 #[test]
+fn a_block_is_doubted_until_it_is_declared() {
+    needs!("python3");
+    started("blocks", "--ignore honest-wait").breaks("no false refusal").says("--block");
+    started("blocks", "--block 5m").passes();
+    started("blocks", "--block 10m").fails();
+}
+
+#[test]
 fn identify_names_a_service_s_algorithm() {
     needs!("python3");
     let folder = TempDir::new().unwrap();

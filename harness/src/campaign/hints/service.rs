@@ -108,7 +108,8 @@ impl Failed<'_> {
         if told_ms < soonest_ms as f64 {
             let is_near = soonest_ms as f64 - told_ms <= 1_000.0;
             let shorter = "Retry-After is far too short: it is in the wrong unit, or the service's window is shorter than --window";
-            return Some(if is_near { ROUNDED_DOWN } else { shorter }.into());
+            let coarse = "Or if the service's clock counts whole seconds, declare a `clock_slack_ms` of 1000";
+            return Some(if is_near { format!("{ROUNDED_DOWN}. {coarse}") } else { shorter.into() });
         }
         let latest_ms = latest_ms?;
         let cause = match told_ms / 1_000.0 {
@@ -184,15 +185,19 @@ impl Failed<'_> {
                  may not cover this route or may exempt loopback, or it may count only some replies"
             )
         } else if on_one > most {
-            let cause =
-                if on_one == most + 1 { "Look for > in place of >=; nginx allows `burst` + 1. " } else { "" };
+            let cause = if on_one == most + 1 {
+                "Look for > in place of >=; nginx allows `burst` + 1. "
+            } else {
+                "Several worker processes may each count by itself. "
+            };
             format!(
                 "it allows {on_one} requests at once. {cause}If that is intended, give --limit {on_one}, or --bucket-size {on_one} for a burst"
             )
         } else if scenario.has_overlap() {
             "the limit holds for requests one at a time, and not for those that overlap: it reads a count and then writes it".into()
         } else if holds(self.trials.standard, &kept) && scenario.span_ms() > 0 {
-            "a burst is held to the limit, but a key gets more too soon: the service's window may be shorter than --window".into()
+            "a new key's burst is held to the limit, but later a key gets too many: the service's window may be shorter \
+             than --window, or its bucket may fill past its size".into()
         } else {
             return None;
         })

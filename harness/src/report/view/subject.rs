@@ -86,7 +86,7 @@ fn facts(report: &SubjectReport) -> Vec<(&'static str, String)> {
     if let Some(fit) = report.fits.as_ref().filter(|_| report.verdict() == Verdict::Pass) {
         let loose = "under `any`, up to twice the limit would go unnoticed";
         facts.push(match fit.profile.algorithm {
-            Algorithm::Any => ("fits", format!("no narrower twin; {loose}")),
+            Algorithm::Any => ("fits", format!("no narrower twin that this run could tell; {loose}")),
             _ => ("fits", format!("{}; {loose}, so hold it to that with", fit.profile.design_in_words())),
         });
         facts.extend(

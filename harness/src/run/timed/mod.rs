@@ -13,11 +13,12 @@ use super::{Burst, Call, Job, Setup, bursts};
 use crate::history::Record;
 use crate::info::SubjectInfo;
 use crate::reply::Outcome;
+use crate::twin::Limit;
 
 /// Between two looks at whether the campaign has been stopped.
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// So many keys of a case that waits are always run, however far behind a slow subject has fallen.
-const KEYS_ALWAYS_RUN: u32 = 4;
+const KEYS_ALWAYS_RUN: u32 = 6;
 
 /// A subject and its clock.
 pub(crate) trait Timed {
@@ -94,15 +95,27 @@ fn turns(job: &Job<'_>) -> Vec<VecDeque<Turn>> {
     turns
 }
 
-/// Runs a scenario of plain hits, starting now. It ends at the first call that has no answer.
+/// Whether the scenario waits out a window in real time.
+fn waits(job: &Job<'_>, info: &SubjectInfo) -> bool {
+    info.is_in_real_time(job.scenario) && job.scenario.span_ms() >= job.scenario.window_ms / 2
+}
+
+/// Where all keys share their windows, calls that wait keep their places in them, so that a failure repeats.
+fn start(job: &Job<'_>, info: &SubjectInfo, now_ms: u64) -> u64 {
+    let window_ms = job.scenario.window_ms;
+    let early_ms = (job.scenario.start() % window_ms + window_ms - now_ms % window_ms) % window_ms;
+    now_ms + if waits(job, info) && Limit::has_shared_periods(info) { early_ms } else { 0 }
+}
+
+/// Runs a scenario of plain hits. It ends at the first call that has no answer.
 pub(crate) async fn in_time(job: &Job<'_>, info: &SubjectInfo, subject: &mut impl Timed) {
     job.watch.journal().opened = true;
-    let (mut turns, start_ms, mut ticks) = (turns(job), subject.now_ms(), 0);
+    let (mut turns, start_ms, mut ticks) = (turns(job), start(job, info, subject.now_ms()), 0);
     let first =
         |(key, own): (usize, &VecDeque<Turn>)| Reverse((start_ms + own[0].after_ms, own[0].place, key, true));
     let mut due = BinaryHeap::from_iter(turns.iter().enumerate().map(first));
     let (window_ms, longest_wait_ms) = (job.scenario.window_ms, info.rest_ms() + info.profile.retry_slack_ms);
-    let may_shed_keys = info.is_in_real_time(job.scenario) && job.scenario.span_ms() >= window_ms;
+    let may_shed_keys = waits(job, info);
     while let Some(Reverse((due_ms, _, key, is_first))) = due.pop() {
         let is_behind = subject.now_ms() > due_ms + window_ms / 4;
         if is_first && is_behind && may_shed_keys && key as u32 >= KEYS_ALWAYS_RUN {
