@@ -10,6 +10,7 @@ use ratetwin::Progress;
 /// A log gets its first line soon, so that it shows life, and then few.
 const FIRST_LINE_AFTER: Duration = Duration::from_secs(2);
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+const WAIT_WORTH_A_LINE: Duration = Duration::from_secs(10);
 const BAR_STEPS: u64 = 1_000;
 const NAME_CHARS: usize = 40;
 
@@ -40,6 +41,12 @@ impl Meter {
         match progress {
             Progress::Searching { subject, cases, elapsed, spent, .. } => {
                 self.update(subject, &searching(cases, elapsed, spent), Some(spent));
+            }
+            Progress::Waiting { subject, time, .. } if time >= WAIT_WORTH_A_LINE => {
+                line(
+                    subject,
+                    &format!("its clock is real, so its windows take about {} s to wait out", time.as_secs()),
+                );
             }
             Progress::Found { subject, rule, cases, calls, .. } => {
                 self.clear();

@@ -19,12 +19,16 @@ pub(super) fn allowance(info: &SubjectInfo) -> Duration {
 
 /// The same for a search, which in real time also waits for keys to rest.
 pub(super) fn search_allowance(info: &SubjectInfo) -> Duration {
-    if !info.has_clock(ServiceClock::Real) {
-        return allowance(info);
+    match info.has_clock(ServiceClock::Real) {
+        true if info.can_wait_out_a_rest() => 3 * allowance(info) + real_waits(info) * 4 / 3,
+        true => 3 * allowance(info),
+        false => allowance(info),
     }
-    let rests = if info.profile.keys == KeyKind::One { 6 } else { 2 };
-    let waits_ms = if info.can_wait_out_a_rest() { rests * info.rest_ms() } else { 0 };
-    3 * allowance(info) + Duration::from_millis(waits_ms)
+}
+
+/// About how long a default search of a service waits in real time. With no keys, a rest comes before each case.
+pub(super) fn real_waits(info: &SubjectInfo) -> Duration {
+    Duration::from_millis(info.rest_ms()) * if info.profile.keys == KeyKind::One { 9 } else { 3 } / 2
 }
 
 pub(super) struct Budget {

@@ -13,6 +13,7 @@ use crate::report::{Needs, Reruns};
 use crate::scenario::{Scenario, Step};
 
 const CONFIRMATIONS: u64 = 3;
+const CALLS_AT_A_GLANCE: usize = 24;
 /// How many other timings of a shrunk scenario are tried, to learn which of its instants matter.
 const OTHER_INSTANTS: u32 = 40;
 /// Of the time that is left, shrinking may take this share. The rest is for confirming, and for a hint.
@@ -48,6 +49,10 @@ impl Investigation<'_> {
     ) -> Result<Conclusion, String> {
         let (info, scenario) = (&self.trials.standard.info, &found.run.scenario);
         let is_hang = found.waits_for_hang(info);
+        // Each try at a hang costs a time-out, and a service's limit keeps a short case from getting much shorter.
+        if is_hang && info.service.is_some() && found.violation.record < CALLS_AT_A_GLANCE {
+            return Ok(Conclusion { found, reruns: Reruns::default(), needs: Needs::default() });
+        }
         if found.needs_all_its_keys() || info.is_in_real_time(scenario) {
             return self.conclude_in_real_time(found);
         }

@@ -22,6 +22,14 @@ pub enum Progress<'a> {
         /// How much of the budget is spent, from 0 to 1.
         spent: f64,
     },
+    /// It is about to search a service in real time.
+    #[non_exhaustive]
+    Waiting {
+        /// The subject's name.
+        subject: &'a str,
+        /// About how long its windows take to wait out.
+        time: Duration,
+    },
     /// A case failed, and is about to be shrunk.
     #[non_exhaustive]
     Found {

@@ -3,13 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::budget::{Budget, search_allowance};
+use super::budget::{Budget, real_waits, search_allowance};
 use super::cases::{CaseRunner, Ending, Tally};
 use super::known::Standard;
 use super::source::Source;
 use super::world::World;
 use super::{Campaign, Progress, Saved, costs};
 use crate::generate::Generator;
+use crate::info::ServiceClock;
 use crate::report::{Mode, Skip, SubjectReport};
 use crate::run::WorkerPool;
 use crate::scenario::Scenario;
@@ -91,6 +92,9 @@ impl CampaignRun<'_> {
         let adapts =
             campaign.cases.or(info.default_cases).is_none() && campaign.time.is_none() && shard.count == 1;
         let allowance = (adapts && !campaign.exhaustive).then(|| search_allowance(info));
+        if info.has_clock(ServiceClock::Real) && info.can_wait_out_a_rest() {
+            self.tell(Progress::Waiting { subject: &info.name, time: real_waits(info) });
+        }
         let source = if campaign.exhaustive {
             self.report.mode = Mode::Exhaustive;
             Source::World(World::new(info), shard)

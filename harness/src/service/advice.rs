@@ -6,8 +6,10 @@ use crate::scenario::Scenario;
 
 pub(super) const OTHER_POLICIES: &str =
     "its RateLimit fields list no policy for this --limit and --window, so they were not judged";
-const LOW_REMAINDER: &str = "its fields say that fewer requests remain than it then allows; the drafts permit that, but clients will slow down early";
-const LONG_WAIT: &str = "a key was let back in well before its Retry-After was over, so clients that obey it wait longer than they need";
+const LOW_REMAINDER: &str = "its fields say that fewer requests remain than it then allows; the drafts \
+    permit that, but clients will slow down early";
+const LONG_WAIT: &str = "a key was let back in well before its Retry-After was over, so clients that obey it \
+    wait longer than they need";
 
 pub(super) fn add_warnings(history: &mut History, scenario: &Scenario, info: &SubjectInfo) {
     let least = scenario.limit.min(scenario.bucket_size());

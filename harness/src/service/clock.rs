@@ -1,9 +1,7 @@
 //! A service's clock, which only goes forward.
 
-use std::time::SystemTime;
-
 use ratetwin_limiter::ManualClock;
-use ratetwin_mock::clock::ProcessClock;
+use ratetwin_mock::clock::{ProcessClock, real_us};
 
 use crate::scenario::PRESENT_MS;
 
@@ -28,10 +26,6 @@ pub(super) struct Clock {
     setting: Setting,
     started_ms: u64,
     fraction_us: u64,
-}
-
-fn real_us() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
 }
 
 impl Clock {
@@ -105,13 +99,13 @@ impl Clock {
     }
 
     fn set(&mut self, setting: Setting) {
+        const WRITABLE: &str = "the page is in memory, and has been written before";
         match (&self.source, &setting) {
-            (Source::Process(clock), &Setting::StoppedAt { us }) => clock.stop_at(us),
-            (Source::Process(clock), &Setting::Running { ahead_us }) => clock.run(ahead_us),
-            (Source::Manual(clock), &Setting::StoppedAt { us }) => Ok(clock.set(us / 1_000)),
+            (Source::Process(clock), &Setting::StoppedAt { us }) => clock.stop_at(us).expect(WRITABLE),
+            (Source::Process(clock), &Setting::Running { ahead_us }) => clock.run(ahead_us).expect(WRITABLE),
+            (Source::Manual(clock), &Setting::StoppedAt { us }) => clock.set(us / 1_000),
             _ => unreachable!("the real clock is never set, and a manual one never runs"),
         }
-        .expect("the page is in memory, and has been written before");
         self.setting = setting;
     }
 }

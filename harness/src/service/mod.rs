@@ -2,9 +2,11 @@
 
 mod advice;
 mod caller;
+mod case;
 mod client;
 mod clock;
 mod fields;
+mod location;
 mod proof;
 mod replay;
 mod secrets;

@@ -42,14 +42,17 @@ impl Doubt {
         let others = "a static binary, the processor's counter or a server of its own such as Redis";
         let why = match self {
             Self::Unproved => {
-                return "ratetwin's clock could not be proved, since the service was not seen to refuse a key and then let it back in; it is checked in real time".into();
+                return "ratetwin's clock could not be proved, since the service was not seen to refuse a key \
+                    and then let it back in; it is checked in real time"
+                    .into();
             }
             Self::Unavailable(why) => why.into(),
             Self::NotLoaded => {
                 "the command loaded no library from LD_PRELOAD, as a static binary does not".into()
             }
             Self::StillRefused => format!(
-                "a refused key stayed refused however far the clock moved. Either its window never ends, or it keeps time through {others}"
+                "a refused key stayed refused however far the clock moved. Either its window never ends, or \
+                 it keeps time through {others}"
             ),
             Self::AllowedMeanwhile => format!(
                 "a refused key was let back in while the clock stood still. It may keep time through {others}"

@@ -12,7 +12,8 @@ use tokio::time::{sleep, timeout};
 use super::Launch;
 use super::client::connect;
 use super::clock::Clock;
-use super::target::{Key, PORT, Target};
+use super::location::PORT;
+use super::target::{Key, Target};
 use crate::run::{
     DEFAULT_TIMEOUT, Log, ProcessTree, Stopwatch, Timeouts, is_working, new_namespace, processes,
 };
@@ -138,7 +139,7 @@ impl Server {
         if target.key == Key::Address && server.address.is_ipv6() {
             return Err(
                 "the service listens only on IPv6, which has one loopback address; make it listen on \
-                        127.0.0.1, or tell callers apart with another --key"
+                 127.0.0.1, or tell callers apart with another --key"
                     .into(),
             );
         }
@@ -154,7 +155,8 @@ impl Server {
         let port = target.port.map_or_else(|| free_port(target.hosts[0]), Ok)?;
         if target.port.is_some() && listening(target, port).await.is_some() {
             return Err(format!(
-                "something already listens on port {port}; write {PORT} in the URL, or leave out the command to check what is there"
+                "something already listens on port {port}; write {PORT} in the URL, or leave out the command \
+                 to check what is there"
             ));
         }
         let mark = format!("ratetwin-{}", new_namespace());
@@ -186,7 +188,8 @@ impl Server {
                 }
                 _ if stopwatch.elapsed() > most => {
                     break format!(
-                        "the service did not listen on {} within {most:?}; it must take its port from PORT or from {PORT} in its command\n\
+                        "the service did not listen on {} within {most:?}; it must take its port from PORT \
+                         or from {PORT} in its command\n\
                          (if it is only slow to start, raise --timeout)",
                         server.address
                     );

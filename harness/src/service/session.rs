@@ -1,20 +1,18 @@
 //! Running scenarios on a service, one after another on its one clock, each with keys of its own.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use ratetwin_mock::clock::ProcessClock;
-use tokio::time::sleep;
 
-use super::caller::{Caller, Exchange, Patience};
+use super::caller::Caller;
+use super::case::Case;
 use super::proof::{self, Doubt};
 use super::server::{Server, random};
 use super::target::{Identity, Key, Target};
 use super::{Launch, advice};
 use crate::info::{Amend, Driver, ServiceClock, ServiceInfo, SubjectInfo};
-use crate::message::Ending;
 use crate::reply::Outcome;
-use crate::run::{Call, Job, OwnRuntime, RunError, Session, Supplied, Timed, Timeouts, in_time, nap};
+use crate::run::{Job, OwnRuntime, RunError, Session, Supplied, Timeouts};
 use crate::{Ability, Algorithm, Error, KeyKind, Profile, lock};
 
 /// A service is started afresh before its clock gets to dates that it was never meant to see.
@@ -25,7 +23,7 @@ const REAL_CLOCK_SLACK_MS: u64 = 10;
 /// What all the sessions on one service have in common.
 pub(super) struct Shared {
     name: String,
-    target: Target,
+    pub(super) target: Target,
     launch: Launch,
     /// What the first to start it found of its clock.
     proved: Mutex<Option<Result<ServiceClock, Doubt>>>,
@@ -51,7 +49,7 @@ impl Shared {
         if info.backend.is_some() || profile.backward || profile.skew_ms > 0 || profile.late_ms > 0 {
             return Err(
                 "a service has one clock that only goes forward, and no backend of ratetwin's; leave \
-                        `backend`, `backward`, `skew_ms` and `late_ms` out of its profile"
+                 `backend`, `backward`, `skew_ms` and `late_ms` out of its profile"
                     .into(),
             );
         }
@@ -71,17 +69,17 @@ struct ServiceSession {
     supplied: Supplied,
 }
 
-struct State {
-    shared: Arc<Shared>,
-    info: SubjectInfo,
-    doubt: Option<Doubt>,
+pub(super) struct State {
+    pub(super) shared: Arc<Shared>,
+    pub(super) info: SubjectInfo,
+    pub(super) doubt: Option<Doubt>,
     caller: Option<Caller>,
     is_used: bool,
     /// The number of the next caller. It starts anywhere, since a running service remembers earlier runs.
     next_number: u32,
-    has_refused: bool,
+    pub(super) has_refused: bool,
     /// `None` until there has been a reply.
-    has_only_redirected: Option<bool>,
+    pub(super) has_only_redirected: Option<bool>,
 }
 
 pub(super) fn connect(
@@ -111,7 +109,7 @@ impl State {
     }
 
     /// So many new callers: the first one's number, and what all their names start with.
-    fn new_callers(&mut self, count: usize) -> Identity {
+    pub(super) fn new_callers(&mut self, count: usize) -> Identity {
         let number = self.next_number;
         self.next_number = number.wrapping_add(count as u32);
         Identity { number, name: format!("k{:07x}", crate::mix(number.into()) >> 36) }
@@ -169,145 +167,20 @@ impl State {
         };
         self.is_used = true;
         caller.server.begin_case();
-        let first = self.new_callers(job.keys.len());
-        let mut case = Case { caller: &mut caller, state: self, job, first, shift_ms: 0, problem: None };
-        if !is_real {
-            case.move_to_start().await;
-        } else {
-            if has_one_key && !restarts {
-                case.wait_for_a_rest().await?;
-            }
-            let now_ms = case.now_ms();
-            case.shift_ms = (now_ms - now_ms % job.scenario.window_ms).cast_signed();
-        }
-        let info = case.state.info.clone();
-        in_time(job, &info, &mut case).await;
-        let problem = case.problem;
+        let result = Case::run(&mut caller, self, job, restarts).await;
         caller.hang_up();
         // Lets the runtime close that connection.
         tokio::task::yield_now().await;
 
         let history = &mut job.watch.journal().history;
         history.log = caller.server.log(&self.shared.target);
-        advice::add_warnings(history, job.scenario, &info);
+        advice::add_warnings(history, job.scenario, &self.info);
         let is_stuck = history
             .records
             .iter()
             .any(|record| matches!(record.outcome, Outcome::Hung | Outcome::Crashed(_)));
         self.caller = (!is_stuck).then_some(caller);
-        problem.map_or(Ok(()), Err)
-    }
-}
-
-/// One scenario on its way.
-struct Case<'a> {
-    caller: &'a mut Caller,
-    state: &'a mut State,
-    job: &'a Job<'a>,
-    first: Identity,
-    /// The service's time less the history's. It is a whole number of windows, so each call keeps its place in one.
-    shift_ms: i64,
-    problem: Option<String>,
-}
-
-impl Case<'_> {
-    /// Past a rest, so that even a service with no keys begins each case as new.
-    async fn move_to_start(&mut self) {
-        let (scenario, info, clock) = (self.job.scenario, &self.state.info, &mut self.caller.server.clock);
-        if info.has_clock(ServiceClock::Stopped) {
-            clock.stop_after(1_000);
-        }
-        // Of whole seconds too, for a service that counts in them.
-        let period_ms =
-            (1..=1_000).map(|windows| windows * scenario.window_ms).find(|ms| ms % 1_000 == 0).unwrap_or(1);
-        let start_ms =
-            (clock.now_ms() + info.rest_ms()).next_multiple_of(period_ms) + scenario.start() % period_ms;
-        self.shift_ms = start_ms.cast_signed() - scenario.start().cast_signed();
-        self.approach(scenario.start()).await;
-    }
-
-    async fn wait_for_a_rest(&mut self) -> Result<(), String> {
-        let (info, job) = (&self.state.info, self.job);
-        if info.rest_ms() > info.longest_wait_ms {
-            return Err(format!(
-                "with --key none, each case must first wait {} s in real time for the service's one count to end;\n\
-                 give the service a shorter window",
-                info.rest_ms() / 1_000
-            ));
-        }
-        let until_ms = self.now_ms() + info.rest_ms();
-        while self.now_ms() < until_ms && !job.must_end() {
-            self.approach(until_ms).await;
-        }
-        Ok(())
-    }
-
-    fn note(&mut self, exchange: Exchange) -> Outcome {
-        let (state, history) = (&mut *self.state, &mut self.job.watch.journal().history);
-        // In real time nothing tells a long hold from a hang, until the service has been seen to refuse.
-        let key = history.records.last().map(|last| last.key);
-        let was_admitted =
-            || history.records.iter().any(|it| Some(it.key) == key && it.outcome.answer().is_some());
-        let may_hold = !state.has_refused
-            && state.doubt != Some(Doubt::Unproved)
-            && state.info.has_clock(ServiceClock::Real);
-        if exchange.outcome == Outcome::Hung
-            && exchange.message.ending == Ending::Nothing
-            && may_hold
-            && was_admitted()
-        {
-            let timeout = self.job.timeouts.timeout;
-            self.problem = Some(format!(
-                "the service admitted a key, and then did not answer it within {timeout:?}: it hangs, or holds a request \
-                 until its turn.\nOnly a limiter that refuses can be checked; in nginx, add `nodelay`"
-            ));
-        }
-        state.has_refused |= exchange.allowed() == Some(false);
-        *state.has_only_redirected.get_or_insert(true) &=
-            matches!(exchange.message.ending, Ending::Status(300..400));
-        history.warnings.extend(exchange.has_only_other_policies.then_some(advice::OTHER_POLICIES));
-        history.messages.push(exchange.message);
-        exchange.outcome
-    }
-}
-
-impl Timed for Case<'_> {
-    fn now_ms(&self) -> u64 {
-        self.caller.server.clock.now_ms().saturating_add_signed(-self.shift_ms)
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.caller.server.clock.is_stopped()
-    }
-
-    async fn approach(&mut self, at_ms: u64) {
-        let (info, to_ms) = (&self.state.info, at_ms.saturating_add_signed(self.shift_ms));
-        let now_ms = self.caller.server.clock.now_ms();
-        if info.has_clock(ServiceClock::Real) {
-            sleep(nap(now_ms, to_ms)).await;
-        } else if self.job.is_patient {
-            self.caller.walk_to(to_ms, info).await;
-        } else {
-            self.caller.jump_to(to_ms).await;
-        }
-    }
-
-    async fn send(&mut self, calls: &[Call<'_>]) -> Vec<Outcome> {
-        let key = self.job.watch.journal().history.records.last().map_or(0, |last| last.key);
-        let who = Identity {
-            number: self.first.number.wrapping_add(key),
-            name: self.first.name.clone() + calls[0].key,
-        };
-        let (shared, timeouts) = (Arc::clone(&self.state.shared), self.job.timeouts);
-        let patience =
-            Patience { timeouts, timeout: timeouts.timeout.max(Duration::from_millis(400)), jump_ms: None };
-        match self.caller.call(&shared.target, (&who, calls[0].step.client), calls.len(), patience).await {
-            Ok((exchanges, _)) => exchanges.into_iter().map(|exchange| self.note(exchange)).collect(),
-            Err(problem) => {
-                self.problem = Some(problem);
-                Vec::new()
-            }
-        }
+        result
     }
 }
 
@@ -335,7 +208,8 @@ impl Session for ServiceSession {
 
     fn audit(&mut self) -> Result<(), String> {
         if self.state.has_only_redirected == Some(true) && !self.state.has_refused {
-            return Err("every reply was a redirect and none a refusal, so the requests may never have reached the limiter.\n\
+            return Err("every reply was a redirect and none a refusal, so the requests may never have \
+                reached the limiter.\n\
                         Redirects are not followed: give the URL that they lead to, or the headers that it needs"
                 .into());
         }

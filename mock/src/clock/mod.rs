@@ -28,7 +28,7 @@ pub struct ProcessClock {
 }
 
 /// Microseconds since the Unix epoch, by the real clock.
-fn real_us() -> u64 {
+pub fn real_us() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64)
 }
 

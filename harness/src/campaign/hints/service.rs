@@ -10,8 +10,8 @@ use crate::scenario::{Scenario, Step};
 use crate::text::{counted, grouped};
 use crate::{KeyKind, Rule};
 
-const ROUNDED_DOWN: &str = "Retry-After seems to be rounded down. That breaks no RFC, but a client that obeys it is refused \
-    again. Round it up, or pass over this with --ignore honest-wait";
+const ROUNDED_DOWN: &str = "Retry-After seems to be rounded down. That breaks no RFC, but a client that \
+    obeys it is refused again. Round it up, or pass over this with --ignore honest-wait";
 /// With more keys than this in a shrunk case, it is their number that matters.
 const FLOOD_KEYS: usize = 16;
 
@@ -30,20 +30,30 @@ pub(super) fn cause(found: &Counterexample, trials: Trials<'_>) -> Option<String
     let wait_ms = failed.wrong().outcome.answer().and_then(|said| said.wait_ms());
     match (&found.violation.problem, found.violation.rule) {
         (Problem::Unanswered, _) => failed.error(),
-        (Problem::StillRefused { .. }, _) if wait_ms.is_some_and(|ms| ms <= 1_000.0) => Some(ROUNDED_DOWN.into()),
-        (Problem::StillRefused { .. }, _) => Some("Retry-After is too short, so a client that obeys it is refused again".into()),
-        (Problem::Wait(legal), _) => failed.wrong_wait(wait_ms?, legal.waits?),
-        (Problem::NoneRemained { .. }, _) => {
-            Some("what remains is too high; it must leave out the request that it is sent with, and be rounded down".into())
+        (Problem::StillRefused { .. }, _) if wait_ms.is_some_and(|ms| ms <= 1_000.0) => {
+            Some(ROUNDED_DOWN.into())
         }
+        (Problem::StillRefused { .. }, _) => {
+            Some("Retry-After is too short, so a client that obeys it is refused again".into())
+        }
+        (Problem::Wait(legal), _) => failed.wrong_wait(wait_ms?, legal.waits?),
+        (Problem::NoneRemained { .. }, _) => Some(
+            "what remains is too high; it must leave out the request that it is sent with, and be rounded \
+             down"
+                .into(),
+        ),
         (Problem::Field(Defect::OtherLimit { said, .. }), _) => Some(format!(
-            "if the service is meant to allow {said}, give that as --limit, or as --bucket-size if it is the size of a burst"
+            "if the service is meant to allow {said}, give that as --limit, or as --bucket-size if it is the \
+             size of a burst"
         )),
-        (Problem::Field(Defect::Malformed { meaning, .. }), _) => Some(format!("to pass over this field, add --ignore {}", match meaning {
-            Meaning::Limit => "agreement",
-            Meaning::Remaining => "honest-remaining",
-            Meaning::Wait => "honest-wait",
-        })),
+        (Problem::Field(Defect::Malformed { meaning, .. }), _) => Some(format!(
+            "to pass over this field, add --ignore {}",
+            match meaning {
+                Meaning::Limit => "agreement",
+                Meaning::Remaining => "honest-remaining",
+                Meaning::Wait => "honest-wait",
+            }
+        )),
         (_, Rule::NoFalseRefusal) => failed.false_refusal(),
         (_, Rule::NoOverAdmission) => failed.over_admission(),
         _ => None,
@@ -86,19 +96,25 @@ impl Failed<'_> {
         let is_at_the_limit = admitted >= self.burst().0;
         Some(match self.run.history.messages.get(self.index)?.ending {
             _ if !matches!(self.wrong().outcome, crate::reply::Outcome::Failed { .. }) => return None,
-            Ending::Status(status @ 400..) if is_at_the_limit && status != 500 || admitted > 0 && [403, 429, 503].contains(&status) => format!(
-                "status {status} began after {}. If that is how the service refuses, add --refused-status {status}",
-                counted(admitted, "admitted request")
-            ),
+            Ending::Status(status @ 400..)
+                if is_at_the_limit && status != 500 || admitted > 0 && [403, 429, 503].contains(&status) =>
+            {
+                format!(
+                    "status {status} began after {}. If that is how the service refuses, add --refused-status {status}",
+                    counted(admitted, "admitted request")
+                )
+            }
             Ending::Closed if is_at_the_limit => {
-                "the connection was closed just at the limit. If that is how the service refuses, add --refused-status 444".into()
+                "the connection was closed just at the limit. If that is how the service refuses, add \
+                 --refused-status 444"
+                    .into()
             }
             Ending::Status(status @ (404 | 405)) if admitted == 0 => {
                 format!("the first request got status {status}; check the URL and --method")
             }
             Ending::Status(status @ 400..500) if admitted == 0 => format!(
-                "the first request got status {status}. Give what the route needs with --header or --body; or if the \
-                 limiter counts such requests, as on a login, add --admitted-status {status}"
+                "the first request got status {status}. Give what the route needs with --header or --body; \
+                 or if the limiter counts such requests, as on a login, add --admitted-status {status}"
             ),
             _ => return None,
         })
@@ -107,7 +123,8 @@ impl Failed<'_> {
     fn wrong_wait(&self, told_ms: f64, (soonest_ms, latest_ms): (u64, Option<u64>)) -> Option<String> {
         if told_ms < soonest_ms as f64 {
             let is_near = soonest_ms as f64 - told_ms <= 1_000.0;
-            let shorter = "Retry-After is far too short: it is in the wrong unit, or the service's window is shorter than --window";
+            let shorter = "Retry-After is far too short: it is in the wrong unit, or the service's window is \
+                shorter than --window";
             let coarse = "Or if the service's clock counts whole seconds, declare a `clock_slack_ms` of 1000";
             return Some(if is_near { format!("{ROUNDED_DOWN}. {coarse}") } else { shorter.into() });
         }
@@ -134,25 +151,31 @@ impl Failed<'_> {
             self.run.history.records[..self.index].iter().any(|record| record.key != wrong.key);
         if has_keys && (has_other_keys || earlier.clone().next().is_none()) {
             return Some(format!(
-                "two new keys seem to share one count. `{}` may name the wrong thing: it must be what the service tells \
-                 callers apart by (address, forwarded-for, header:NAME, query:NAME or none). If it is right, the service \
-                 cuts its keys short or does not trust the header",
+                "two new keys seem to share one count. `{}` may name the wrong thing: it must be what the \
+                 service tells callers apart by (address, forwarded-for, header:NAME, query:NAME or none). \
+                 If it is right, the service cuts its keys short or does not trust the header",
                 self.key_option()
             ));
         }
         let token_ms = self.run.scenario.window_ms / self.run.scenario.limit;
         let admitted = earlier.clone().filter(|record| is_allowed(record)).count() as u64;
         if earlier.clone().all(|record| wrong.now - record.now < token_ms.max(100)) {
-            return (admitted > 0).then(|| format!(
-                "a burst stops after {}, short of {}. If the service is a bucket of that size, add --bucket-size {admitted} \
-                 (nginx's is `burst` + 1). Otherwise its limit is too low, or it counts a request more than once",
-                counted(admitted, "request"),
-                self.burst().0
-            ));
+            return (admitted > 0).then(|| {
+                format!(
+                    "a burst stops after {}, short of {}. If the service is a bucket of that size, add \
+                 --bucket-size {admitted} (nginx's is `burst` + 1). Otherwise its limit is too low, or it \
+                 counts a request more than once",
+                    counted(admitted, "request"),
+                    self.burst().0
+                )
+            });
         }
-        Some("a key is still refused after it has rested. The service's window may be longer than --window, in the wrong \
-              unit or never end, or it may have a second, longer limit. If a refusal bars a key for a time, give \
-              that as --block".into())
+        Some(
+            "a key is still refused after it has rested. The service's window may be longer than --window, \
+            in the wrong unit or never end, or it may have a second, longer limit. If a refusal bars a key \
+            for a time, give that as --block"
+                .into(),
+        )
     }
 
     fn over_admission(&self) -> Option<String> {
@@ -160,8 +183,8 @@ impl Failed<'_> {
         if self.run.keys.len() > FLOOD_KEYS && scenario.steps.iter().any(|step| step.flood.is_some()) {
             let keys = self.run.keys.len() as u64 - 1;
             return Some(format!(
-                "a key's count is lost by the time that {} other keys have come. If the service is meant to keep only so many, \
-                 declare how many with --profile '{{\"capacity\":N}}'",
+                "a key's count is lost by the time that {} other keys have come. If the service is meant to \
+                 keep only so many, declare how many with --profile '{{\"capacity\":N}}'",
                 grouped(keys)
             ));
         }
@@ -173,16 +196,17 @@ impl Failed<'_> {
         let has_kept = kept.history.messages.iter().any(|message| message.is_kept);
         let on_many = if has_kept { self.probe(hits, 2).map_or(on_one, |run| allowed(&run)) } else { on_one };
         Some(if on_one < on_many && on_one <= most {
-            "the limit holds on one connection, and not across several. The key may include the caller's source port, \
-             or each worker process may count by itself"
+            "the limit holds on one connection, and not across several. The key may include the caller's \
+             source port, or each worker process may count by itself"
                 .into()
         } else if on_many < on_one && on_many <= most {
             "the limit holds for new connections, and not for requests on one that is kept open".into()
         } else if on_one == hits {
             let port = if has_kept { "" } else { "its key may include the caller's source port, " };
             format!(
-                "the service refused none of {hits} requests at once. Its limit may be far higher than --limit, {port}the limiter \
-                 may not cover this route or may exempt loopback, or it may count only some replies"
+                "the service refused none of {hits} requests at once. Its limit may be far higher than \
+                 --limit, {port}the limiter may not cover this route or may exempt loopback, or it may count \
+                 only some replies"
             )
         } else if on_one > most {
             let cause = if on_one == most + 1 {
@@ -191,13 +215,17 @@ impl Failed<'_> {
                 "Several worker processes may each count by itself. "
             };
             format!(
-                "it allows {on_one} requests at once. {cause}If that is intended, give --limit {on_one}, or --bucket-size {on_one} for a burst"
+                "it allows {on_one} requests at once. {cause}If that is intended, give --limit {on_one}, or \
+                 --bucket-size {on_one} for a burst"
             )
         } else if scenario.has_overlap() {
-            "the limit holds for requests one at a time, and not for those that overlap: it reads a count and then writes it".into()
+            "the limit holds for requests one at a time, and not for those that overlap: it reads a count \
+             and then writes it"
+                .into()
         } else if holds(self.trials.standard, &kept) && scenario.span_ms() > 0 {
-            "a new key's burst is held to the limit, but later a key gets too many: the service's window may be shorter \
-             than --window, or its bucket may fill past its size".into()
+            "a new key's burst is held to the limit, but later a key gets too many: the service's window may \
+             be shorter than --window, or its bucket may fill past its size"
+                .into()
         } else {
             return None;
         })

@@ -91,7 +91,9 @@ fn write_subject(page: &mut Page, report: &SubjectReport, is_verbose: bool) {
     write_verdict(page, view.verdict).styled(BOLD, &view.name).plain("  ").plain(&view.effort).end_line();
     write_doubts(page, &view);
     for (label, fact) in &view.facts {
-        page.hanging(FAINT, &format!("  {label}"), LABEL_WIDTH, &wrap(fact, room));
+        // One with no label is for pasting, so it is never wrapped.
+        let lines = if label.is_empty() { vec![fact.clone()] } else { wrap(fact, room) };
+        page.hanging(FAINT, &format!("  {label}"), LABEL_WIDTH, &lines);
     }
     if report.cases > 0 && (is_verbose || report.failures.is_empty()) {
         if is_verbose {

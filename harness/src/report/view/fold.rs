@@ -13,6 +13,8 @@ const MOST_CALLS: usize = 24;
 const MOST_WITH_OTHER_KEYS: usize = 14;
 /// A run or a flood of no more calls than this is shown whole.
 const SHORT_STEP: u64 = 4;
+/// The same for a service, whose limit cannot be shrunk and whose every reply may have fields to read.
+const SHORT_STEP_OF_REQUESTS: u64 = 12;
 /// How many of the calls on the wrong call's key are shown just before it.
 const LEAD_UP: usize = 2;
 
@@ -34,9 +36,10 @@ pub(super) fn shown_calls(run: &Run, wrong: usize) -> Vec<usize> {
 
     let mut ends = vec![None; run.scenario.steps.len()];
     let mut wanted = Vec::new();
+    let short_step = if run.history.messages.is_empty() { SHORT_STEP } else { SHORT_STEP_OF_REQUESTS };
     for (index, record) in records.iter().enumerate() {
         ends[record.step as usize].get_or_insert([index; 2])[1] = index;
-        wanted.extend((run.step(record).calls() <= SHORT_STEP).then_some(index));
+        wanted.extend((run.step(record).calls() <= short_step).then_some(index));
     }
     wanted.extend(ends.into_iter().flatten().flatten());
     let matters = |index: usize| records[index].ticks.start <= records[wrong].ticks.end;
