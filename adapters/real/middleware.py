@@ -99,7 +99,10 @@ MIDDLEWARE = [
         ("flask_app.py",),
         findings=(
             Finding(
-                "with its headers on, `Retry-After` is rounded down", "honest wait", "obey", ("headers",)
+                "with its headers on, `Retry-After` can be up to a second short",
+                "honest wait",
+                "obey",
+                ("headers",),
             ),
         ),
     ),

@@ -23,13 +23,15 @@ def reach_the_limit() -> str | None:
 
 
 def obey() -> bool:
-    """A client waits as long as it is told to, and is refused again. How short the wait falls varies."""
-    for _ in range(5):
-        time.sleep(wait := int(reach_the_limit() or ""))
-        if get()[0] == 429:
-            print(f"refused again after waiting {wait} s")
-            return True
-    return False
+    """A client waits as long as it is told to, and is refused again.
+
+    Flask-Limiter's wait is short only if a refusal comes earlier in its second than the window opened.
+    """
+    time.sleep((0.85 - time.time()) % 1)
+    reach_the_limit()
+    time.sleep(0.2)
+    time.sleep(int(reach_the_limit() or ""))
+    return get()[0] == 429
 
 
 def flood() -> bool:
